@@ -1,0 +1,1 @@
+//! The Store, its index, the Queue, the Executor and leader election.

@@ -1,0 +1,3 @@
+//! The command line: parse, wire up, print.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The Kubernetes that flatplane up starts, and the tests too.

@@ -1,0 +1,12 @@
+//! Dynamic Kubernetes objects, field paths, and the YAML and printing rules of Kubernetes and Go.
+
+pub mod condition;
+pub mod duration;
+mod identity;
+mod object;
+mod selector;
+
+pub use condition::Condition;
+pub use identity::{Id, Kind};
+pub use object::{DecodeError, Map, Object, OwnerReference};
+pub use selector::{Labels, Selector};

@@ -1,0 +1,1 @@
+//! Function packages, their revisions and the Lock.

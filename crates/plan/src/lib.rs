@@ -1,0 +1,1 @@
+//! The Plan, what it is made from, and the rule that skips an apply.

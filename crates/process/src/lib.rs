@@ -1,0 +1,1 @@
+//! Outside programs: getting pinned copies, and supervising them.

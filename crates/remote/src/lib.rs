@@ -1,0 +1,1 @@
+//! Functions reached over gRPC.
