@@ -1,1 +1,31 @@
 //! The custom resource types, the CRDs made from them, and the CRD that an XRD defines.
+//!
+//! The types are for reading. Their doc comments are the descriptions that `kubectl explain` shows; everything else in
+//! their schemas, down to the messages of rules, is Crossplane's API and must stay as it is.
+
+pub mod common;
+pub mod composition;
+pub mod crd;
+pub mod environment;
+pub mod function;
+pub mod lock;
+pub mod package;
+pub mod revision;
+mod schema;
+pub mod xrd;
+
+use flatplane_object::Object;
+
+/// The CRDs of this crate's kinds, each with its spec as the API server would store it.
+pub fn crds() -> Vec<Object> {
+    let definitions = [
+        xrd::definition(),
+        composition::definition(),
+        revision::definition(),
+        environment::definition(),
+        function::definition(),
+        function::revision_definition(),
+        lock::definition(),
+    ];
+    definitions.into_iter().map(crd::Definition::into_object).collect()
+}

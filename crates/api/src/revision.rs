@@ -1,0 +1,61 @@
+//! CompositionRevision: a Composition as it was at one time.
+
+use flatplane_object::Kind;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    common::{Status, TypeRef, nullable},
+    composition::{self, Step},
+    crd::{Column, Definition},
+    schema::{self, immutable},
+};
+
+/// The label that names a revision's Composition.
+pub const NAME_LABEL: &str = "crossplane.io/composition-name";
+
+/// The label that holds the first 63 characters of the hash of a revision's Composition.
+pub const HASH_LABEL: &str = "crossplane.io/composition-hash";
+
+/// CompositionRevision, at its stored version.
+pub fn kind() -> Kind {
+    Kind::new("apiextensions.crossplane.io/v1", "CompositionRevision")
+}
+
+/// A copy of a Composition, made each time it changes. Do not edit it.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Revision {
+    /// The Composition's spec, and the revision's number.
+    pub spec: Spec,
+    /// Whether the pipeline can run.
+    #[serde(default)]
+    pub status: Status,
+}
+
+/// A CompositionRevision's spec.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    /// The type of composite resource that this composes.
+    #[schemars(extend("x-kubernetes-validations" = [immutable()]))]
+    pub composite_type_ref: TypeRef,
+    /// How resources are composed. Pipeline is the only mode.
+    #[serde(default, deserialize_with = "nullable")]
+    #[schemars(extend("default" = "Pipeline", "enum" = ["Pipeline"]))]
+    pub mode: String,
+    /// The functions to run, in order.
+    #[serde(default, deserialize_with = "nullable")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["step"]))]
+    pub pipeline: Vec<Step>,
+    /// The namespace for the connection Secrets of LegacyCluster composite resources that name none.
+    pub write_connection_secrets_to_namespace: Option<String>,
+    /// The highest number is the current revision. It rises when the Composition returns to this content.
+    pub revision: i64,
+}
+
+pub(crate) fn definition() -> Definition {
+    let columns = [Column::text("REVISION", ".spec.revision")].into_iter().chain(composition::columns()).collect();
+    Definition::new(&kind(), "compositionrevisions", schema::of::<Revision>(), columns)
+        .categories(&["crossplane"])
+        .short_names(&["comprev"])
+}
