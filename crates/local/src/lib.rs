@@ -1,1 +1,22 @@
-//! The Kubernetes that flatplane up starts, and the tests too.
+//! The Kubernetes that `flatplane up` starts, and the tests too.
+//!
+//! ```text
+//! kube-controller-manager ─┐
+//!                          ├─ cluster authority ─→ kube-apiserver ─ etcd authority ─→ etcd
+//! the user's kubeconfig ───┘
+//! ```
+//!
+//! Everything listens on loopback, and every arrow is mutual TLS. There are no nodes, so no Pod ever runs.
+
+mod cluster;
+mod commands;
+mod credentials;
+mod error;
+mod folder;
+mod ports;
+mod probe;
+mod programs;
+
+pub use cluster::Cluster;
+pub use error::Error;
+pub use programs::Programs;
