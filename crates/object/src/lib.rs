@@ -4,7 +4,9 @@ pub mod condition;
 pub mod duration;
 mod identity;
 mod object;
+pub mod quantity;
 mod selector;
+pub mod yaml;
 
 pub use condition::Condition;
 pub use identity::{Id, Kind};
