@@ -1,1 +1,16 @@
 //! Functions reached over gRPC.
+
+mod client;
+mod decode;
+mod encode;
+mod endpoint;
+mod json;
+
+/// The messages of `proto/function.proto`.
+#[allow(unreachable_pub, reason = "generated")]
+mod wire {
+    include!(concat!(env!("OUT_DIR"), "/function.rs"));
+}
+
+pub use client::Client;
+pub use endpoint::{Error, Transport};

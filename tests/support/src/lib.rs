@@ -1,0 +1,5 @@
+//! What the tests of several crates share.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "test code")]
+
+pub mod python;
