@@ -1,0 +1,138 @@
+//! What an unquoted scalar means to Kubernetes, and how Go writes numbers.
+
+use std::{fmt::LowerExp, sync::LazyLock};
+
+use regex::Regex;
+use serde_json::{Number, Value};
+
+/// A regular expression that is compiled on first use.
+macro_rules! pattern {
+    ($pattern:literal) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| $crate::yaml::scalar::compile($pattern));
+        &*PATTERN
+    }};
+}
+pub(super) use pattern;
+
+#[expect(clippy::expect_used, reason = "every pattern is a literal that the tests use")]
+pub(super) fn compile(pattern: &'static str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
+}
+
+/// A scalar with its type.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Scalar {
+    Null,
+    Bool(bool),
+    /// In the range of an `i64` or a `u64`.
+    Int(i128),
+    Float(f64),
+    String(String),
+}
+
+impl Scalar {
+    /// The value as a Kubernetes object would hold it. JSON has no infinity and no NaN.
+    pub(super) fn into_value(self) -> Option<Value> {
+        match self {
+            Self::Null => Some(Value::Null),
+            Self::Bool(value) => Some(value.into()),
+            Self::Int(value) => i64::try_from(value).map(Value::from).ok().or_else(|| number(value as f64)),
+            Self::Float(value) => number(value),
+            Self::String(value) => Some(value.into()),
+        }
+    }
+
+    /// The text that it becomes as a key, if it can be one.
+    pub(super) fn into_key(self) -> Option<String> {
+        match self {
+            Self::Null => None,
+            Self::Bool(value) => Some(value.to_string()),
+            Self::Int(value) => i64::try_from(value).ok().map(|value| value.to_string()),
+            Self::Float(value) => Some(match value as f32 {
+                f32::INFINITY => ".inf".into(),
+                f32::NEG_INFINITY => "-.inf".into(),
+                value if value.is_nan() => ".nan".into(),
+                value => shortest(value),
+            }),
+            Self::String(value) => Some(value),
+        }
+    }
+}
+
+/// A float after a trip through Go's JSON, which makes a whole number an integer.
+pub(super) fn number(value: f64) -> Option<Value> {
+    value.to_string().parse::<i64>().map(Value::from).ok().or_else(|| Number::from_f64(value).map(Value::Number))
+}
+
+/// The meaning of an unquoted scalar, or `None` if it is a string. A timestamp is a string.
+pub(super) fn resolve(text: &str) -> Option<Scalar> {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Some(Scalar::Null),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(Scalar::Bool(true)),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Some(Scalar::Bool(false))
+        }
+        ".nan" | ".NaN" | ".NAN" => Some(Scalar::Float(f64::NAN)),
+        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Some(Scalar::Float(f64::INFINITY)),
+        "-.inf" | "-.Inf" | "-.INF" => Some(Scalar::Float(f64::NEG_INFINITY)),
+        // Only here must each underscore stand between two digits.
+        _ if text.starts_with('.') => pattern!(r"^\.[0-9]+(_[0-9]+)*([eE][-+]?[0-9]+(_[0-9]+)*)?$")
+            .is_match(text)
+            .then(|| float(&text.replace('_', "")))?,
+        _ if text.starts_with(|c: char| c.is_ascii_digit() || c == '+' || c == '-') => {
+            let text = text.replace('_', "");
+            integer(&text).map(Scalar::Int).or_else(|| float(&text))
+        }
+        _ => None,
+    }
+}
+
+fn integer(text: &str) -> Option<i128> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => (16, digits),
+        Some(("0o" | "0O", digits)) => (8, digits),
+        Some(("0b" | "0B", digits)) => (2, digits),
+        _ if unsigned.starts_with('0') => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    if digits.starts_with(['+', '-']) {
+        // Go's reader takes a sign after this one prefix.
+        return i64::from_str_radix(text.strip_prefix("0b")?, 2).ok().map(i128::from);
+    }
+    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
+    let value = if text.starts_with('-') { -magnitude } else { magnitude };
+    (unsigned.len() == text.len() || i64::try_from(value).is_ok()).then_some(value)
+}
+
+/// Rust's grammar for floats is YAML's, but for the words `inf` and `nan`, which are not finite.
+fn float(text: &str) -> Option<Scalar> {
+    text.parse().ok().filter(|value: &f64| value.is_finite()).map(Scalar::Float)
+}
+
+/// Whether Go's reader takes the text for a date or a time.
+pub(super) fn is_timestamp(text: &str) -> bool {
+    static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
+        compile(
+            r"(?x) ^([0-9]{4}) - ([0-9]{1,2}) - ([0-9]{1,2}) (?:
+                ([Tt] | \x20+) (?:[01]?[0-9] | 2[0-3]) (?: :[0-5]?[0-9] ){2} (?:[.,][0-9]+)?
+                (Z | [-+] (?:[01][0-9] | 2[0-4]) : (?:[0-5][0-9] | 60))?
+            )?$",
+        )
+    });
+    let Some(parts) = TIMESTAMP.captures(text) else { return false };
+    let part = |index| parts.get(index).map_or("", |part| part.as_str());
+    let (Ok(year), Ok(month), Ok(day)) = (part(1).parse(), part(2).parse(), part(3).parse()) else { return false };
+    let has_zone = !part(5).is_empty();
+    has_zone == part(4).eq_ignore_ascii_case("t") && jiff::civil::Date::new(year, month, day).is_ok()
+}
+
+/// A finite float as Go's `strconv.FormatFloat(value, 'g', -1, _)` writes it.
+pub(super) fn shortest(value: impl LowerExp + ToString) -> String {
+    let scientific = format!("{value:e}");
+    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+        Some((digits, exponent)) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+        _ => value.to_string(),
+    }
+}
