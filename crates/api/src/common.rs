@@ -1,6 +1,6 @@
 //! Small types that several kinds share.
 
-use flatplane_object::{Condition, Kind};
+use flatplane_object::{Condition, Kind, Object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -37,6 +37,13 @@ pub struct Status {
     #[serde(default)]
     #[schemars(schema_with = "schema::conditions")]
     pub conditions: Vec<Condition>,
+}
+
+/// Makes `owner` the controller, named at its stored version `kind` whichever version it was read at.
+pub(crate) fn set_controller(object: &mut Object, owner: &Object, kind: &Kind) {
+    let mut stored = Object::new(&kind.named(owner.name()));
+    stored.set(&["metadata", "uid"], owner.uid());
+    object.set_controller(&stored);
 }
 
 /// Reads `null` as an empty value, as Go does. The API server drops such nulls, but files have them.

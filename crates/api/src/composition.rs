@@ -4,9 +4,11 @@
 
 use std::sync::Arc;
 
-use flatplane_object::{Kind, Labels, Object};
+use flatplane_object::{DecodeError, Kind, Labels, Object, yaml};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::{
     common::{NameRef, TypeRef, nullable},
@@ -17,6 +19,41 @@ use crate::{
 /// Composition, at its stored version.
 pub fn kind() -> Kind {
     Kind::new("apiextensions.crossplane.io/v1", "Composition")
+}
+
+/// Crossplane's hash of every Composition that Go cannot print: see [`yaml::go_can_print`].
+///
+/// Edits that keep a Composition unprintable keep this hash, and so make no new revision.
+pub const UNKNOWN_HASH: &str = "unknown";
+
+/// Crossplane's hash of a Composition's labels, annotations and spec, in hex. A new hash means a new revision.
+pub fn hash(composition: &Object) -> Result<String, DecodeError> {
+    Ok(composition.decode::<Content>()?.hash())
+}
+
+/// What a revision records of a Composition.
+#[derive(Deserialize)]
+pub(crate) struct Content {
+    #[serde(default, deserialize_with = "nullable")]
+    pub(crate) metadata: Metadata,
+    pub(crate) spec: Spec,
+}
+
+/// An absent map prints as `null`, and so hashes differently from an empty one.
+#[derive(Default, Deserialize)]
+pub(crate) struct Metadata {
+    pub(crate) labels: Option<Labels>,
+    pub(crate) annotations: Option<Labels>,
+}
+
+impl Content {
+    pub(crate) fn hash(&self) -> String {
+        let parts = [json!(self.metadata.labels), json!(self.metadata.annotations), json!(self.spec)];
+        if !parts.iter().all(yaml::go_can_print) {
+            return UNKNOWN_HASH.into();
+        }
+        hex::encode(Sha256::digest(parts.iter().map(yaml::to_string).collect::<String>()))
+    }
 }
 
 /// Says how composite resources of one type become composed resources.

@@ -128,6 +128,7 @@ pub(crate) struct Definition {
 #[derive(Debug, Serialize)]
 pub(crate) enum Scope {
     Cluster,
+    Namespaced,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -1,12 +1,13 @@
 //! CompositionRevision: a Composition as it was at one time.
 
-use flatplane_object::Kind;
+use flatplane_object::{DecodeError, Kind, Object};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::{
-    common::{Status, TypeRef, nullable},
-    composition::{self, Step},
+    common::{Status, TypeRef, nullable, set_controller},
+    composition::{self, Content, Step},
     crd::{Column, Definition},
     schema::{self, immutable},
 };
@@ -20,6 +21,25 @@ pub const HASH_LABEL: &str = "crossplane.io/composition-hash";
 /// CompositionRevision, at its stored version.
 pub fn kind() -> Kind {
     Kind::new("apiextensions.crossplane.io/v1", "CompositionRevision")
+}
+
+/// The revision `number` of `composition` as it is now, controlled by it.
+pub fn new(composition: &Object, number: i64) -> Result<Object, DecodeError> {
+    let content: Content = composition.decode()?;
+    let hash = content.hash();
+    let mut revision = Object::new(&kind().named(&format!("{}-{hash:.7}", composition.name())));
+    revision.set(&["metadata", "labels", NAME_LABEL], composition.name());
+    revision.set(&["metadata", "labels", HASH_LABEL], format!("{hash:.63}"));
+    // As in Crossplane, the Composition's own labels win, even over these two.
+    for (field, entries) in [("labels", content.metadata.labels), ("annotations", content.metadata.annotations)] {
+        for (key, value) in entries.into_iter().flatten() {
+            revision.set(&["metadata", field, &key], value);
+        }
+    }
+    set_controller(&mut revision, composition, &composition::kind());
+    revision.set(&["spec"], json!(content.spec));
+    revision.set(&["spec", "revision"], number);
+    Ok(revision)
 }
 
 /// A copy of a Composition, made each time it changes. Do not edit it.

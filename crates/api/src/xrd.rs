@@ -1,5 +1,10 @@
 //! CompositeResourceDefinition (XRD): a type of composite resource.
 
+mod composite;
+mod machinery;
+mod openapi;
+
+pub use composite::{Error, composite_crd};
 use flatplane_object::{Condition, Kind, Labels, Map, Object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
