@@ -1,7 +1,6 @@
 //! Calling a function over one lazily made connection.
 
 use std::{
-    error::Error as _,
     fmt,
     sync::{Arc, OnceLock},
 };
@@ -16,7 +15,7 @@ use tonic::{
 };
 use tonic_prost::ProstCodec;
 
-use crate::{Error, Transport, decode, encode, endpoint, wire};
+use crate::{Error, Transport, decode, encode, endpoint, failure, wire};
 
 const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
 const V1BETA1: &str = "/apiextensions.fn.proto.v1beta1.FunctionRunnerService/RunFunction";
@@ -53,16 +52,6 @@ impl Client {
         let method = PathAndQuery::from_static(method);
         Ok(grpc.unary(tonic::Request::new(request), method, ProstCodec::default()).await?.into_inner())
     }
-
-    /// The message goes into a condition, so the same fault must read the same on every call.
-    fn explain(&self, status: &Status) -> String {
-        let address = &self.0.address;
-        // Only a status made on this side, from a failure of the transport, has a source.
-        match status.source() {
-            Some(source) => format!("cannot reach the function at {address}: {}", endpoint::root_cause(source)),
-            None => format!("the call to the function at {address} failed ({:?}): {}", status.code(), status.message()),
-        }
-    }
 }
 
 #[async_trait]
@@ -74,7 +63,7 @@ impl Function for Client {
             Err(status) if status.code() == Code::Unimplemented => self.call(V1BETA1, request).await,
             answer => answer,
         };
-        let answer = answer.map_err(|status| flatplane_function::Error(self.explain(&status)))?;
+        let answer = answer.map_err(|status| flatplane_function::Error(failure::explain(&self.0.address, &status)))?;
         decode::response(answer).map_err(|error| {
             flatplane_function::Error(format!("the function at {} gave an unusable answer: {error}", self.0.address))
         })

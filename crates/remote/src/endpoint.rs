@@ -5,6 +5,8 @@ use std::{fmt, net::Ipv6Addr, time::Duration};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
+use crate::failure::root_cause;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// gRPC servers hang up on a client that pings more often than every five minutes, or with no call in flight.
@@ -98,9 +100,4 @@ fn host(authority: &str) -> Option<&str> {
             (is_name && !host.is_empty()).then_some(host)
         }
     }
-}
-
-/// The innermost error. Those around it say only which layer it passed through.
-pub(crate) fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a (dyn std::error::Error + 'static) {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error)
 }

@@ -195,3 +195,67 @@ fn number(double: f64) -> Value {
         _ => double.to_string().parse().map_or(double.into(), Value::Number),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn fields(value: Value) -> Map {
+        value.as_object().unwrap().clone()
+    }
+
+    fn nested(levels: usize) -> Map {
+        let wrap = |inner, level| if level % 2 == 0 { json!([inner]) } else { json!({"a": inner}) };
+        fields(json!({"a": (1..levels).fold(json!(1), wrap)}))
+    }
+
+    #[test]
+    fn numbers_read_as_go_prints_them() {
+        let cases = [
+            (3.0, json!(3)),
+            (-0.0, json!(0)),
+            (0.1, json!(0.1)),
+            (-9_007_199_254_740_992.0, json!(-9_007_199_254_740_992_i64)),
+            (2_f64.powi(62), json!(4_611_686_018_427_388_000_i64)),
+            (1e19, json!(10_000_000_000_000_000_000_u64)),
+            (1e300, json!(1e300)),
+            (f64::NAN, json!("NaN")),
+            (f64::INFINITY, json!("Infinity")),
+            (f64::NEG_INFINITY, json!("-Infinity")),
+        ];
+        for (double, expected) in cases {
+            assert_eq!(number(double), expected);
+        }
+    }
+
+    #[test]
+    fn depth_is_limited() {
+        assert_eq!(decode(&encode(&nested(MAX_DEPTH))), Ok(nested(MAX_DEPTH)));
+        assert_eq!(decode(&encode(&nested(MAX_DEPTH + 1))), Err(Error::TooDeep));
+    }
+
+    #[test]
+    fn unknown_fields_are_skipped() {
+        let original = fields(json!({"a": 1}));
+        let unknown = [7 << 3, 1, 7 << 3 | 2, 1, 0, 7 << 3 | 5, 0, 0, 0, 0];
+        assert_eq!(decode(&[&unknown[..], &encode(&original)].concat()), Ok(original));
+    }
+
+    #[test]
+    fn damaged_bytes_are_refused_or_read_but_never_panic() {
+        let intact = encode(&fields(json!({"a": [1.5, "é", null, true, {"b": "c".repeat(200)}]})));
+        for length in 1..intact.len() {
+            assert_eq!(decode(&intact[..length]), Err(Error::Malformed));
+        }
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let mut bytes = intact.to_vec();
+            bytes[rng.usize(..60)] = rng.u8(..);
+            if let Ok(read) = decode(&bytes) {
+                assert_eq!(decode(&encode(&read)), Ok(read));
+            }
+        }
+    }
+}

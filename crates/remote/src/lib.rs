@@ -4,6 +4,7 @@ mod client;
 mod decode;
 mod encode;
 mod endpoint;
+mod failure;
 mod json;
 
 /// The messages of `proto/function.proto`.

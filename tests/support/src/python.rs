@@ -38,6 +38,8 @@ impl PythonFunction {
     fn spawn(args: &[String]) -> Self {
         let mut command = Command::new(interpreter());
         command.arg(Path::new(FUNCTIONS).join("server.py")).args(args).stdin(Stdio::piped()).stdout(Stdio::piped());
+        // gRPC's C core would log every refused handshake, past the test harness's capture.
+        command.env("GRPC_VERBOSITY", "ERROR");
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
         let mut function = Self { child, address: String::new() };
         let mut lines = BufReader::new(function.child.stdout.take().unwrap()).lines().map_while(Result::ok);

@@ -1,0 +1,94 @@
+//! Mutual TLS.
+
+use std::fs;
+
+use flatplane_remote::{Client, Error, Transport};
+use flatplane_serve::certificates::{Algorithm, Authority};
+use flatplane_test_support::python::PythonFunction;
+use tempfile::TempDir;
+
+use crate::{greet, insecure};
+
+fn authority(name: &str) -> Authority {
+    Authority::new(name, Algorithm::P256).unwrap()
+}
+
+async fn serve(authority: &Authority, host: &str) -> PythonFunction {
+    let (dir, leaf) = (TempDir::new().unwrap(), authority.server("function", &[host]).unwrap());
+    let files = [("ca.crt", &*authority.certificate()), ("tls.crt", &leaf.certificate), ("tls.key", leaf.key.expose())];
+    for (name, pem) in files {
+        fs::write(dir.path().join(name), pem).unwrap();
+    }
+    PythonFunction::start(&["--tls-certs-dir", dir.path().to_str().unwrap()]).await
+}
+
+fn transport(trusted: &Authority, issuer: &Authority) -> Transport {
+    let leaf = issuer.client("flatplane", None).unwrap();
+    Transport::Tls {
+        ca: trusted.certificate().into(),
+        certificate: leaf.certificate.into(),
+        key: leaf.key.expose().into(),
+    }
+}
+
+async fn call(function: &PythonFunction, transport: Transport) -> Result<(), String> {
+    greet(&Client::new(function.address(), transport).unwrap()).await
+}
+
+#[tokio::test]
+async fn each_side_must_trust_the_other() {
+    let (ours, theirs) = (authority("ours"), authority("theirs"));
+    let function = serve(&ours, "127.0.0.1").await;
+    assert_eq!(call(&function, transport(&ours, &ours)).await, Ok(()));
+
+    let distrusted = call(&function, transport(&theirs, &ours)).await.unwrap_err();
+    assert!(distrusted.contains("UnknownIssuer"), "{distrusted}");
+    for unwelcome in [transport(&ours, &theirs), Transport::Insecure] {
+        let client = Client::new(function.address(), unwelcome).unwrap();
+        let first = greet(&client).await.unwrap_err();
+        assert!(first.starts_with("lost the connection"), "{first}");
+        for _ in 0..20 {
+            assert_eq!(greet(&client).await, Err(first.clone()));
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_certificate_must_name_the_host() {
+    let authority = authority("ours");
+    let function = serve(&authority, "localhost").await;
+    let error = call(&function, transport(&authority, &authority)).await.unwrap_err();
+    assert!(error.contains("not valid for name"), "{error}");
+
+    let by_name = function.address().replace("127.0.0.1", "dns:///localhost");
+    assert_eq!(greet(&Client::new(&by_name, transport(&authority, &authority)).unwrap()).await, Ok(()));
+}
+
+#[tokio::test]
+async fn tls_never_falls_back_to_plain_text() {
+    let authority = authority("ours");
+    let (function, _) = insecure(&[]).await;
+    let error = call(&function, transport(&authority, &authority)).await.unwrap_err();
+    assert!(error.contains(function.address()), "{error}");
+}
+
+#[test]
+fn unusable_files_are_named_and_not_shown() {
+    let authority = authority("ours");
+    let good = transport(&authority, &authority);
+    assert_eq!(format!("{good:?}"), "Tls { .. }");
+    let Transport::Tls { ca, certificate, key } = good else { unreachable!() };
+    let other_key = authority.client("other", None).unwrap().key.expose().as_bytes().to_vec();
+    let junk = b"-----BEGIN hunter2".to_vec();
+    let cases = [
+        (&Vec::new(), &certificate, &key, "the CA is not"),
+        (&ca, &junk, &key, "the client certificate is not"),
+        (&ca, &certificate, &junk, "the client key is not"),
+        (&ca, &certificate, &other_key, "KeyMismatch"),
+    ];
+    for (ca, certificate, key, expected) in cases {
+        let transport = Transport::Tls { ca: ca.clone(), certificate: certificate.clone(), key: key.clone() };
+        let Err(Error::Tls(message)) = Client::new("localhost:9443", transport) else { panic!("{expected}") };
+        assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+    }
+}
