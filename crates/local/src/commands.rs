@@ -88,7 +88,7 @@ impl<'a> Etcd<'a> {
             .flag("election-timeout", "250")
             // Before 3.4.31 the API server cannot ask etcd for progress. Only these reports then move the cache of a
             // quiet kind forward, and a read that needs a newer cache gives up after 3 s. One comes within two periods.
-            .flag(self.progress_flag, "500ms")
+            .flag(self.progress_flag, "1s")
             .spawn()
     }
 }

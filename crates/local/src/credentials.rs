@@ -4,7 +4,7 @@
 //! server. Neither authority's key is ever written down.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use flatplane_serve::certificates::{Authority, Leaf, SigningKey};
+use flatplane_serve::certificates::{Algorithm, Authority, Leaf, SigningKey};
 
 use crate::{
     Error,
@@ -41,7 +41,9 @@ pub(crate) struct Credentials {
 impl Credentials {
     /// Makes everything anew, and writes what the servers need into `folder`.
     pub(crate) fn issue(folder: &Folder) -> Result<Self, Error> {
-        let (cluster, etcd) = (Authority::new("flatplane-cluster-ca")?, Authority::new("flatplane-etcd-ca")?);
+        let cluster = Authority::new("flatplane-cluster-ca", Algorithm::P256)?;
+        // The API server connects to etcd once for each kind, and the pinned etcd takes 40 ms over a P-256 handshake.
+        let etcd = Authority::new("flatplane-etcd-ca", Algorithm::Ed25519)?;
         let api_server = cluster.server("kube-apiserver", LOOPBACK)?;
         let etcd_server = etcd.server("etcd", LOOPBACK)?;
         let etcd_client = etcd.client("kube-apiserver", None)?;

@@ -190,3 +190,27 @@ fn remove_credentials(root: &Path) -> Result<(), Error> {
     gone(&kubeconfig, fs::remove_file(&kubeconfig))?;
     gone(&pki, fs::remove_dir_all(&pki))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_claim_waits_for_the_children_of_a_dead_owner() {
+        let dir = tempfile::tempdir().unwrap();
+        drop(Folder::claim(dir.path()).await.unwrap());
+        let orphan = Lock::acquire(&dir.path().join("run/children.lock")).await.unwrap();
+        fs::write(dir.path().join(KUBECONFIG), "stale").unwrap();
+
+        let mut claim = pin!(Folder::claim(dir.path()));
+        tokio::select! {
+            biased;
+            result = &mut claim => panic!("it did not wait: {result:?}"),
+            () = async {} => assert!(!dir.path().join(KUBECONFIG).exists()),
+        }
+        drop(orphan);
+        claim.await.unwrap();
+    }
+}

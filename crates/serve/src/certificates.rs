@@ -1,7 +1,7 @@
 //! Private certificate authorities, and the server and client certificates they sign.
 //!
-//! Keys are ECDSA P-256. Nothing here expires: an authority lasts as long as its holder trusts it, and so a wrong
-//! clock or a laptop's long sleep breaks no connection.
+//! Nothing here expires: an authority lasts as long as its holder trusts it, and so a wrong clock or a laptop's long
+//! sleep breaks no connection.
 
 use std::fmt;
 
@@ -15,22 +15,44 @@ use rcgen::{
 #[error("cannot make a certificate: {0}")]
 pub struct Error(rcgen::Error);
 
+/// The kind of key that an authority and its leaves have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Algorithm {
+    /// ECDSA on P-256, which every TLS library knows.
+    P256,
+    /// Ed25519, for peers that are known to accept it.
+    Ed25519,
+}
+
+impl Algorithm {
+    fn generate(self) -> Result<KeyPair, Error> {
+        let algorithm = match self {
+            Self::P256 => &rcgen::PKCS_ECDSA_P256_SHA256,
+            Self::Ed25519 => &rcgen::PKCS_ED25519,
+        };
+        KeyPair::generate_for(algorithm).map_err(Error)
+    }
+}
+
 /// A self-signed authority. Its key cannot be read, so it signs nothing after this value is dropped.
-pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    algorithm: Algorithm,
+}
 
 impl Authority {
     /// Makes an authority with a new key.
-    pub fn new(name: &str) -> Result<Self, Error> {
+    pub fn new(name: &str, algorithm: Algorithm) -> Result<Self, Error> {
         let mut params = CertificateParams::default();
         params.distinguished_name = subject(name, None);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        CertifiedIssuer::self_signed(params, KeyPair::generate().map_err(Error)?).map(Self).map_err(Error)
+        Ok(Self { issuer: CertifiedIssuer::self_signed(params, algorithm.generate()?).map_err(Error)?, algorithm })
     }
 
     /// The certificate that others trust, as PEM.
     pub fn certificate(&self) -> String {
-        self.0.pem()
+        self.issuer.pem()
     }
 
     /// Signs a certificate that serves `hosts` (DNS names or IP addresses) and is no good for a client.
@@ -54,8 +76,8 @@ impl Authority {
         params.extended_key_usages = vec![purpose];
         // Strict verifiers, such as Python's, refuse a leaf without it.
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().map_err(Error)?;
-        let certificate = params.signed_by(&key, &self.0).map_err(Error)?;
+        let key = self.algorithm.generate()?;
+        let certificate = params.signed_by(&key, &self.issuer).map_err(Error)?;
         Ok(Leaf { certificate: certificate.pem(), key: PrivateKey(key.serialize_pem()) })
     }
 }
@@ -75,7 +97,7 @@ pub struct Leaf {
     pub key: PrivateKey,
 }
 
-/// A key pair with no certificate, for signing tokens.
+/// A P-256 key pair with no certificate, for signing tokens.
 #[derive(Clone, Debug)]
 pub struct SigningKey {
     /// The half that verifies, as PEM.
@@ -87,7 +109,7 @@ pub struct SigningKey {
 impl SigningKey {
     /// Makes a new pair.
     pub fn generate() -> Result<Self, Error> {
-        let key = KeyPair::generate().map_err(Error)?;
+        let key = Algorithm::P256.generate()?;
         Ok(Self { public: key.public_key_pem(), private: PrivateKey(key.serialize_pem()) })
     }
 }
