@@ -2,6 +2,8 @@
 
 pub mod condition;
 pub mod duration;
+pub mod fieldpath;
+pub mod gofmt;
 mod identity;
 mod object;
 pub mod quantity;
