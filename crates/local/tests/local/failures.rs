@@ -49,7 +49,8 @@ async fn a_lost_port_is_retried_and_any_other_death_is_reported() {
     let real = Programs::locate().await.unwrap();
     // The real API server, sent first to a port in use and then given a flag that it does not have.
     let body = format!(
-        r#"if mkdir "$0.ran" 2>/dev/null; then extra=--secure-port={}; else extra=--no-such-flag; fi; exec {:?} "$@" $extra"#,
+        r#"if mkdir "$0.ran" 2>/dev/null; then extra=--secure-port={}; else extra=--no-such-flag; fi
+        exec {:?} "$@" $extra"#,
         taken.local_addr().unwrap().port(),
         real.api_server,
     );
