@@ -1,15 +1,20 @@
 //! YAML as Kubernetes reads and prints it: the rules of `sigs.k8s.io/yaml` 1.6, which are those of YAML 1.1.
 
 mod files;
+mod lenient;
 mod load;
 mod order;
 mod print;
 mod scalar;
 mod style;
+#[cfg(test)]
+mod tests;
+mod text;
 
 pub use files::{Document, read_objects};
-pub use load::{MAX_ALIAS_BYTES, MAX_DEPTH, parse};
+pub use load::{MAX_ALIAS_BYTES, MAX_DEPTH};
 pub use print::{go_can_print, to_string};
+pub use text::parse;
 
 /// Why a text cannot be read, and where. It never quotes the text, which may hold a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,7 +35,7 @@ impl Error {
 
     /// An error at the character that follows `text`.
     fn after(text: &str, message: impl Into<String>) -> Self {
-        let last_line = text.rsplit('\n').next().unwrap_or_default();
+        let last_line = text.rsplit('\n').next().unwrap_or_default().trim_start_matches('\u{feff}');
         Self::new(text.matches('\n').count() + 1, last_line.chars().count() + 1, message)
     }
 

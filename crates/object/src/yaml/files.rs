@@ -7,8 +7,9 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Error,
-    load::{self, Root},
+    load::Root,
     scalar,
+    text::{Spent, document},
 };
 use crate::Object;
 
@@ -134,7 +135,7 @@ fn normalize_numbers(value: &mut Value) {
 
 /// Like kubectl, this cuts the text at each line that starts with `---` before it parses anything.
 fn read_yaml(text: &str, mut lines_before: usize, roots: &mut Vec<Root>) -> Result<(), Error> {
-    let mut copied = 0;
+    let mut spent = Spent::default();
     let mut source = String::new();
     for (index, line) in (lines_before..).zip(text.lines().chain(["---"])) {
         // Files that were joined keep their byte order marks.
@@ -143,7 +144,7 @@ fn read_yaml(text: &str, mut lines_before: usize, roots: &mut Vec<Root>) -> Resu
             source.extend([line, "\n"]);
             continue;
         };
-        if let Some(mut root) = load::document(&source, &mut copied).map_err(|error| error.below(lines_before))? {
+        if let Some(mut root) = document(&source, &mut spent).map_err(|error| error.below(lines_before))? {
             root.item_lines.iter_mut().chain([&mut root.line]).for_each(|line| *line += lines_before);
             roots.push(root);
         }

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use base64::Engine;
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::Value;
 
 use super::{
     Error,
     scalar::{self, Scalar},
 };
-use crate::Map;
+use crate::{Map, gofmt};
 
 /// How deep lists and maps may nest, counting what aliases bring in.
 pub const MAX_DEPTH: usize = 128;
@@ -21,11 +21,6 @@ pub const MAX_ALIAS_BYTES: usize = 32 << 20;
 /// What a value counts for against [`MAX_ALIAS_BYTES`], besides its text.
 const NODE_BYTES: usize = 64;
 
-/// Reads one YAML or JSON document. A text with none is null.
-pub fn parse(text: &str) -> Result<Value, Error> {
-    Ok(document(text, &mut 0)?.map_or(Value::Null, |root| root.value))
-}
-
 /// A document's value, and where it was written.
 pub(super) struct Root {
     pub(super) value: Value,
@@ -34,11 +29,17 @@ pub(super) struct Root {
     pub(super) item_lines: Vec<usize>,
 }
 
-/// Reads the one document of `text` that is not null. `copied` counts the file's bytes towards the alias limit.
-pub(super) fn document(text: &str, copied: &mut usize) -> Result<Option<Root>, Error> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let mut loader =
-        Loader { parser: Parser::new_from_str(text), anchors: HashMap::new(), copied, item_lines: Vec::new() };
+/// The one document of `text` that is not null. `copied` counts the file's bytes towards the alias limit.
+pub(super) fn root(text: &str, copied: &mut usize) -> Result<Option<Root>, Error> {
+    let mut loader = Loader {
+        parser: Parser::new_from_str(text),
+        end: Marker::default(),
+        tight_colons: tight_colons(text),
+        unended_line: unended_line(text),
+        anchors: HashMap::new(),
+        copied,
+        item_lines: Vec::new(),
+    };
     let mut root = None;
     loop {
         match loader.next()? {
@@ -57,6 +58,10 @@ pub(super) fn document(text: &str, copied: &mut usize) -> Result<Option<Root>, E
 
 struct Loader<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    /// Where the latest event ended.
+    end: Marker,
+    tight_colons: Vec<(usize, usize)>,
+    unended_line: Option<(usize, usize)>,
     /// Only finished nodes, so an alias inside its own anchor finds nothing.
     anchors: HashMap<usize, (Value, Size)>,
     copied: &'a mut usize,
@@ -72,8 +77,11 @@ struct Size {
 impl<'a> Loader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Marker), Error> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, span.start)),
-            Some(Err(cause)) => Err(syntax_error(&cause)),
+            Some(Ok((event, span))) => {
+                self.end = span.end;
+                Ok((event, span.start))
+            }
+            Some(Err(cause)) => Err(error(*cause.marker(), cause.info())),
             None => Ok((Event::StreamEnd, Marker::default())),
         }
     }
@@ -83,7 +91,11 @@ impl<'a> Loader<'a> {
         let (value, anchor) = match event {
             Event::Alias(anchor) => return self.alias(anchor, at, depth),
             Event::Scalar(text, style, anchor, tag) => {
-                let value = typed(&text, style, tag.as_deref(), at)?.into_value();
+                // The parser gives a block scalar a final line break that the text does not have.
+                let is_unended = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded)
+                    && self.unended_line == Some((self.end.line(), self.end.col()));
+                let text = text.strip_suffix('\n').filter(|_| is_unended).unwrap_or(&text);
+                let value = typed(text, style, tag.as_deref(), at)?.into_value();
                 (value.ok_or_else(|| error(at, "JSON has no infinity or NaN; quote this if it is text"))?, anchor)
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= MAX_DEPTH => return Err(too_deep(at)),
@@ -129,6 +141,14 @@ impl<'a> Loader<'a> {
 
     fn key(&mut self, event: Event<'a>, at: Marker, depth: usize) -> Result<String, Error> {
         let scalar = match event {
+            Event::Scalar(_, ScalarStyle::Plain, ..)
+                if self.tight_colons.binary_search(&(self.end.line(), self.end.col())).is_ok() =>
+            {
+                return Err(error(
+                    self.end,
+                    "Kubernetes reads this colon as text; quote the text, or put a space after the colon",
+                ));
+            }
             Event::Scalar(text, style, anchor, tag) => {
                 let scalar = typed(&text, style, tag.as_deref(), at)?;
                 if anchor != 0 {
@@ -167,6 +187,22 @@ impl<'a> Loader<'a> {
         charge(self.copied, *size, at)?;
         Ok(value.clone())
     }
+}
+
+/// The line and column of each colon right before `,`, `]` or `}`. YAML 1.2 ends a key there, and Kubernetes does not.
+fn tight_colons(text: &str) -> Vec<(usize, usize)> {
+    let mut found = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        let pairs = line.chars().zip(line.chars().skip(1)).enumerate();
+        found.extend(pairs.filter(|(_, pair)| matches!(pair, (':', ',' | ']' | '}'))).map(|(at, _)| (number, at)));
+    }
+    found
+}
+
+/// The line and column at which the text ends, if its last line has content and no break.
+fn unended_line(text: &str) -> Option<(usize, usize)> {
+    let last = text.rsplit('\n').next().filter(|line| !line.trim_start_matches(' ').is_empty())?;
+    Some((text.lines().count(), last.chars().count()))
 }
 
 fn charge(copied: &mut usize, size: Size, at: Marker) -> Result<(), Error> {
@@ -233,19 +269,10 @@ fn typed(text: &str, style: ScalarStyle, tag: Option<&Tag>, at: Marker) -> Resul
 /// Decodes base64. Like Go's JSON, it puts U+FFFD for each byte that is not UTF-8.
 fn binary(text: &str) -> Option<String> {
     let bytes = base64::prelude::BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()?;
-    let chunks = bytes.utf8_chunks();
-    Some(chunks.flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|_| '\u{fffd}'))).collect())
+    Some(gofmt::to_utf8(&bytes).into())
 }
 
-fn syntax_error(cause: &ScanError) -> Error {
-    match cause.info() {
-        // The scanner reads ahead of the events, so it can reach its own, higher limit first.
-        "recursion limit exceeded" => too_deep(*cause.marker()),
-        message => error(*cause.marker(), message),
-    }
-}
-
-fn too_deep(at: Marker) -> Error {
+pub(super) fn too_deep(at: Marker) -> Error {
     error(at, format!("lists and maps nest deeper than the limit of {MAX_DEPTH} levels"))
 }
 

@@ -1,9 +1,9 @@
 //! What an unquoted scalar means to Kubernetes, and how Go writes numbers.
 
-use std::{fmt::LowerExp, sync::LazyLock};
-
 use regex::Regex;
 use serde_json::{Number, Value};
+
+use crate::gofmt::{self, Arg};
 
 /// A regular expression that is compiled on first use.
 macro_rules! pattern {
@@ -53,7 +53,8 @@ impl Scalar {
                 f32::INFINITY => ".inf".into(),
                 f32::NEG_INFINITY => "-.inf".into(),
                 value if value.is_nan() => ".nan".into(),
-                value => shortest(value),
+                // Through text, to keep only the digits that a 32-bit float has.
+                value => shortest(value.to_string().parse().ok()?),
             }),
             Self::String(value) => Some(value),
         }
@@ -77,9 +78,7 @@ pub(super) fn resolve(text: &str) -> Option<Scalar> {
         ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Some(Scalar::Float(f64::INFINITY)),
         "-.inf" | "-.Inf" | "-.INF" => Some(Scalar::Float(f64::NEG_INFINITY)),
         // Only here must each underscore stand between two digits.
-        _ if text.starts_with('.') => pattern!(r"^\.[0-9]+(_[0-9]+)*([eE][-+]?[0-9]+(_[0-9]+)*)?$")
-            .is_match(text)
-            .then(|| float(&text.replace('_', "")))?,
+        _ if text.starts_with('.') => gofmt::parse_float(text).ok().map(Scalar::Float),
         _ if text.starts_with(|c: char| c.is_ascii_digit() || c == '+' || c == '-') => {
             let text = text.replace('_', "");
             integer(&text).map(Scalar::Int).or_else(|| float(&text))
@@ -113,26 +112,20 @@ fn float(text: &str) -> Option<Scalar> {
 
 /// Whether Go's reader takes the text for a date or a time.
 pub(super) fn is_timestamp(text: &str) -> bool {
-    static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
-        compile(
-            r"(?x) ^([0-9]{4}) - ([0-9]{1,2}) - ([0-9]{1,2}) (?:
-                ([Tt] | \x20+) (?:[01]?[0-9] | 2[0-3]) (?: :[0-5]?[0-9] ){2} (?:[.,][0-9]+)?
-                (Z | [-+] (?:[01][0-9] | 2[0-4]) : (?:[0-5][0-9] | 60))?
-            )?$",
-        )
-    });
-    let Some(parts) = TIMESTAMP.captures(text) else { return false };
+    let timestamp = pattern!(
+        r"(?x) ^([0-9]{4}) - ([0-9]{1,2}) - ([0-9]{1,2}) (?:
+            ([Tt] | \x20+) (?:[01]?[0-9] | 2[0-3]) (?: :[0-5]?[0-9] ){2} (?:[.,][0-9]+)?
+            (Z | [-+] (?:[01][0-9] | 2[0-4]) : (?:[0-5][0-9] | 60))?
+        )?$"
+    );
+    let Some(parts) = timestamp.captures(text) else { return false };
     let part = |index| parts.get(index).map_or("", |part| part.as_str());
     let (Ok(year), Ok(month), Ok(day)) = (part(1).parse(), part(2).parse(), part(3).parse()) else { return false };
     let has_zone = !part(5).is_empty();
     has_zone == part(4).eq_ignore_ascii_case("t") && jiff::civil::Date::new(year, month, day).is_ok()
 }
 
-/// A finite float as Go's `strconv.FormatFloat(value, 'g', -1, _)` writes it.
-pub(super) fn shortest(value: impl LowerExp + ToString) -> String {
-    let scientific = format!("{value:e}");
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((digits, exponent)) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
-        _ => value.to_string(),
-    }
+/// A finite float as Go's YAML library writes it.
+pub(super) fn shortest(value: f64) -> String {
+    gofmt::to_utf8(&gofmt::sprintf("%g", &[Arg::Float(value)]).unwrap_or_default()).into()
 }
