@@ -6,6 +6,9 @@ use serde::Deserialize;
 
 use crate::{crd::Definition, package};
 
+/// On a revision, the name of its package.
+pub const PACKAGE_LABEL: &str = "pkg.crossplane.io/package";
+
 /// Function, at its stored version.
 pub fn kind() -> Kind {
     Kind::new("pkg.crossplane.io/v1", "Function")

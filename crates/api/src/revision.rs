@@ -38,6 +38,10 @@ pub fn new(composition: &Object, number: i64) -> Result<Object, DecodeError> {
     }
     set_controller(&mut revision, composition, &composition::kind());
     revision.set(&["spec"], json!(content.spec));
+    // The API server would refuse a mode that has been removed.
+    if content.spec.mode != "Pipeline" {
+        revision.remove(&["spec", "mode"]);
+    }
     revision.set(&["spec", "revision"], number);
     Ok(revision)
 }

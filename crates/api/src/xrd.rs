@@ -245,7 +245,8 @@ pub(crate) fn definition() -> Definition {
         vec![Column::condition("ESTABLISHED", "Established"), Column::condition("OFFERED", "Offered"), Column::age()];
     let v1 = schema::of::<Xrd>();
     let v2 = v2_schema(v1.clone());
-    let warning = "CompositeResourceDefinition v1 is deprecated and will be removed in a future release; consider migrating to v2";
+    let warning = "CompositeResourceDefinition v1 is deprecated and will be removed in a future release; \
+        consider migrating to v2";
     Definition::new(&kind(), "compositeresourcedefinitions", v1, columns)
         .categories(&["crossplane"])
         .short_names(&["xrd", "xrds"])
