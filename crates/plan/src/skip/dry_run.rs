@@ -10,11 +10,12 @@ const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
 
 /// Whether the `result` of a dry-run apply is `live` again, so that a real apply is needless.
 ///
-/// The times in `managedFields`, and the order that follows from them, do not count.
+/// The resourceVersion and generation do not count, nor the times in `managedFields` and the order that they give it.
 pub fn same_after_dry_run(live: &Object, result: &Object) -> bool {
     let timeless = |object: &Object| {
         let mut object = object.clone();
         object.remove(RESOURCE_VERSION);
+        object.remove(&["metadata", "generation"]);
         let mut entries = take_managed_fields(&mut object);
         for entry in entries.iter_mut().filter_map(Value::as_object_mut) {
             entry.remove("time");

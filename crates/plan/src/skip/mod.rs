@@ -4,9 +4,9 @@
 //! object. So it changes nothing if the manager already owns exactly those fields (`fields`), and each value, as the
 //! server would store it, is already there (`merge`, `stored`).
 //!
-//! The time on our own `managedFields` entry does not count. The server may move it, and the resourceVersion with it,
-//! whenever what was sent is not to the letter what it keeps, as with `creationTimestamp: null` or a status it
-//! discards. Such an apply writes every time, and is the most needless write of all.
+//! A write that moves only the resourceVersion, the generation or the time on our own `managedFields` entry counts as
+//! no change. The server makes one each time it is sent a status that it discards, or a NetworkPolicy with an empty
+//! list, and once to store defaults that it had been adding on every read. Those are the most needless writes of all.
 
 mod builtin;
 mod dry_run;

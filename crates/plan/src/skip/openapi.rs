@@ -24,8 +24,10 @@ static CRD_DEFINITIONS: LazyLock<Value> = LazyLock::new(|| {
     let (text, flag, count) = (json!({"type": "string"}), json!({"type": "boolean"}), json!({"type": "integer"}));
     let time = json!({"type": "string", "format": "date-time"});
     let texts = json!({"type": "object", "additionalProperties": text});
+    let required = json!({"type": "string", "default": ""});
     let owner = json!({"type": "object", "x-kubernetes-map-type": "atomic", "properties": {
-        "apiVersion": text, "kind": text, "name": text, "uid": text, "controller": flag, "blockOwnerDeletion": flag,
+        "apiVersion": required, "kind": required, "name": required, "uid": required,
+        "controller": flag, "blockOwnerDeletion": flag,
     }});
     json!({META: {"type": "object", "properties": {
         "name": text, "generateName": text, "namespace": text, "selfLink": text, "uid": text, "resourceVersion": text,
@@ -208,7 +210,7 @@ impl<'a> Reader<'a> {
         let r#type = self.read(schema, context.below())?;
         let default = schema.get("default").filter(|default| !default.is_null()).cloned();
         let (storage, default) = match context.go_type {
-            Some(go_type) => (builtin::storage(go_type, name), default.or_else(|| builtin::default(go_type, name))),
+            Some(go_type) => (builtin::storage(go_type, name), builtin::default(go_type, name).or(default)),
             None => (json_storage(schema), default),
         };
         Some(Slot { r#type, storage, default: default.map(Box::new) })
