@@ -61,6 +61,12 @@ impl Condition {
     pub fn is_true(&self) -> bool {
         self.status == Status::True
     }
+
+    /// Generations count only where both have one.
+    fn says_the_same_as(&self, other: &Self) -> bool {
+        (self.status, &self.reason, &self.message) == (other.status, &other.reason, &other.message)
+            && self.observed_generation.zip(other.observed_generation).is_none_or(|(ours, theirs)| ours == theirs)
+    }
 }
 
 impl Object {
@@ -76,7 +82,7 @@ impl Object {
 
     /// Sets a condition, stamped `now` (RFC 3339). One that is already so keeps its place and time.
     pub fn set_condition(&mut self, condition: &Condition, now: &str) {
-        if self.condition(&condition.r#type).as_ref() == Some(condition) {
+        if self.condition(&condition.r#type).is_some_and(|current| current.says_the_same_as(condition)) {
             return;
         }
         let mut entry = serde_json::to_value(condition).unwrap_or_default();

@@ -1,3 +1,19 @@
 //! The Plan, what it is made from, and the rule that skips an apply.
+//!
+//! Nothing here does I/O: a planner reads through a [`Reader`] and returns a [`Plan`], and what became of the plan
+//! comes back as [`Outcomes`].
 
+mod event;
+mod outcome;
+mod plan;
+mod reader;
+mod redact;
 pub mod skip;
+mod write;
+
+pub use event::Event;
+pub use outcome::{Outcome, Outcomes, WriteError};
+pub use plan::{Deadline, Hold, Plan};
+pub use reader::{ReadError, Reader};
+pub use redact::Redactor;
+pub use write::{Action, Propagation, Write};

@@ -1,0 +1,124 @@
+//! One request that changes the cluster.
+
+use std::sync::Arc;
+
+use flatplane_object::{Id, Object};
+
+use crate::{Event, skip::Part};
+
+/// One write, and why.
+#[derive(Clone, Debug)]
+pub struct Write {
+    /// What is sent.
+    pub action: Action,
+    /// What it is for, worded to follow "cannot": `apply composed resource "bucket"`.
+    pub purpose: String,
+    /// What to announce if it changes something.
+    pub events: Vec<Event>,
+}
+
+/// The ways to write. Each names the copy that it was planned from, `live`, and the Executor makes the write
+/// conditional on that copy, so no planner can forget to.
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// A forced server-side apply, skipped when it is known to change nothing.
+    Apply {
+        /// Every field that the manager wants.
+        desired: Arc<Object>,
+        /// The field manager.
+        manager: Arc<str>,
+        /// The object, or its status.
+        part: Part,
+        /// The object as it was read, if it exists.
+        live: Option<Arc<Object>>,
+    },
+    /// Creates an object that must not exist.
+    Create(Arc<Object>),
+    /// Replaces an object.
+    Update {
+        /// `live`, edited.
+        desired: Arc<Object>,
+        /// The object, or its status.
+        part: Part,
+        /// The object as it was read.
+        live: Arc<Object>,
+        /// The server normalises this kind, so the edit may change nothing: ask with a dry run first.
+        unsure: bool,
+    },
+    /// A JSON merge patch.
+    Patch {
+        /// The fields to change.
+        patch: Object,
+        /// The object, or its status.
+        part: Part,
+        /// The object as it was read.
+        live: Arc<Object>,
+    },
+    /// Deletes an object.
+    Delete {
+        /// The object as it was read.
+        live: Arc<Object>,
+        /// Whether it goes after its dependents or before.
+        propagation: Propagation,
+    },
+}
+
+/// Kubernetes' deletion propagation policies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Propagation {
+    /// The object goes once its dependents have.
+    Foreground,
+    /// The object goes first.
+    Background,
+}
+
+impl Action {
+    /// The write that turns `live` into `desired`, if they differ.
+    pub fn update(live: &Arc<Object>, desired: Object, part: Part) -> Option<Self> {
+        (**live != desired).then(|| Self::Update {
+            desired: Arc::new(desired),
+            part,
+            live: live.clone(),
+            unsure: false,
+        })
+    }
+
+    /// A merge patch of the object.
+    pub fn patch(live: &Arc<Object>, patch: Object) -> Self {
+        Self::Patch { patch, part: Part::Main, live: live.clone() }
+    }
+
+    /// This action as a write that is made in order to `purpose`.
+    pub fn to(self, purpose: impl Into<String>) -> Write {
+        Write { action: self, purpose: purpose.into(), events: Vec::new() }
+    }
+
+    /// The object that is written.
+    pub fn target(&self) -> Id {
+        match self {
+            Self::Apply { desired: object, .. }
+            | Self::Create(object)
+            | Self::Update { live: object, .. }
+            | Self::Patch { live: object, .. }
+            | Self::Delete { live: object, .. } => object.id(),
+        }
+    }
+
+    /// The copy of the target that the write was planned from.
+    pub fn live(&self) -> Option<&Arc<Object>> {
+        match self {
+            Self::Apply { live, .. } => live.as_ref(),
+            Self::Create(_) => None,
+            Self::Update { live, .. } | Self::Patch { live, .. } | Self::Delete { live, .. } => Some(live),
+        }
+    }
+}
+
+impl Write {
+    /// Also announces `event` if the write changes something.
+    #[must_use]
+    pub fn announcing(mut self, event: Event) -> Self {
+        self.events.push(event);
+        self
+    }
+}
