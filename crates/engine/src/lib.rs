@@ -1,1 +1,32 @@
 //! The Store, its index, the Queue, the Executor and leader election.
+//!
+//! ```text
+//! API server ─watch→ Store ─index→ Queue ─→ Controller ─Plan→ Executor ─write→ API server
+//!                      ↑                        │ reads through a Run             │
+//!                      └────── interests ───────┘                                 │
+//!                      └────────────────────────── answers ───────────────────────┘
+//! ```
+//!
+//! Invariant: Kubernetes is never polled. An owner wakes when something that its last run read or wrote changes,
+//! whether that run failed or not, or at a deadline that the run named.
+
+mod api;
+mod catalog;
+mod controller;
+mod engine;
+mod events;
+mod executor;
+mod lease;
+pub mod metrics;
+mod pace;
+mod queue;
+mod run;
+mod schemas;
+mod store;
+
+pub use api::Api;
+pub use controller::{Controller, Failure};
+pub use engine::Engine;
+pub use lease::{Candidate, LeaseLost};
+pub use run::Run;
+pub use store::Health;

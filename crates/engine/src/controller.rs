@@ -1,0 +1,193 @@
+//! The [`Controller`] trait, and the loop that runs one for the owners of its kind.
+
+use std::{
+    collections::{HashMap, HashSet},
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use flatplane_object::{Id, Kind, Object};
+use flatplane_plan::{Outcomes, ReadError, Reader};
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::Instant,
+};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::{
+    Engine, Run,
+    events::{self, Told},
+    pace::{Pace, Stir},
+    queue::Queue,
+};
+
+/// Brings the objects of one kind, its owners, to what they ask for.
+#[async_trait]
+pub trait Controller: Send + Sync + 'static {
+    /// Its name in logs, metrics and events. No two that run at once share one.
+    fn name(&self) -> &str;
+
+    /// The kind of its owners.
+    fn kind(&self) -> Kind;
+
+    /// Whether an owner wakes when something of this kind that it read changes. Other kinds are read live.
+    fn follows(&self, _kind: &Kind) -> bool {
+        true
+    }
+
+    /// Plans for one owner and executes the plan.
+    async fn reconcile(&self, run: &Run, owner: Arc<Object>) -> Result<(), Failure>;
+
+    /// Lets go of whatever was kept for an owner that no longer exists.
+    fn forget(&self, _engine: &Engine, _owner: &Id) {}
+}
+
+/// Why a run did not finish its work.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    /// Its plan was stale. It is repeated at once, and nobody is told.
+    #[error("the plan was stale")]
+    Conflict,
+    /// Anything else. It is repeated with back-off, or as soon as something that it read changes.
+    #[error("{0}")]
+    Error(String),
+}
+
+impl Failure {
+    /// The failure among `outcomes`, if there is one.
+    pub fn check(outcomes: &Outcomes) -> Result<(), Self> {
+        if outcomes.conflicted() {
+            return Err(Self::Conflict);
+        }
+        outcomes.complaint().map_or(Ok(()), |complaint| Err(Self::Error(complaint)))
+    }
+}
+
+impl From<ReadError> for Failure {
+    fn from(error: ReadError) -> Self {
+        Self::Error(error.to_string())
+    }
+}
+
+/// A controller at work.
+pub(crate) struct Worker {
+    pub(crate) controller: Arc<dyn Controller>,
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) stop: CancellationToken,
+    memories: Mutex<HashMap<Id, Memory>>,
+}
+
+/// What outlasts a run. Losing it costs some dry runs and nothing else.
+#[derive(Default)]
+struct Memory {
+    uid: String,
+    pace: Pace,
+    told: Told,
+    verdicts: Vec<[u8; 32]>,
+    last_error: Option<String>,
+}
+
+impl Worker {
+    pub(crate) fn new(controller: Arc<dyn Controller>, stop: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { controller, queue: Arc::default(), stop, memories: Mutex::default() })
+    }
+
+    /// Runs the owners that come due, up to `concurrency` at once, until stopped.
+    pub(crate) async fn dispatch(self: Arc<Self>, engine: Engine, concurrency: usize) {
+        let permits = Arc::new(Semaphore::new(concurrency));
+        let dispatch = async {
+            while let Ok(permit) = permits.clone().acquire_owned().await {
+                let owner = self.queue.next().await;
+                let span = tracing::warn_span!("reconcile", controller = self.controller.name(), %owner);
+                engine.0.tasks.spawn(self.clone().run(engine.clone(), owner, permit).instrument(span));
+            }
+        };
+        self.stop.run_until_cancelled(dispatch).await;
+    }
+
+    async fn run(self: Arc<Self>, engine: Engine, id: Id, permit: OwnedSemaphorePermit) {
+        let began = Instant::now();
+        let owner = Some((id.clone(), self.controller.clone()));
+        let run = Run { engine: engine.clone(), owner, record: Mutex::default(), permit: Mutex::new(Some(permit)) };
+        let mut memory = self.memories.lock().remove(&id).unwrap_or_default();
+        let result = match run.get(&id).await {
+            Ok(Some(owner)) => self.reconcile(&run, owner, &mut memory).await,
+            Ok(None) | Err(ReadError::UnknownKind(_)) => {
+                self.controller.forget(&engine, &id);
+                engine.0.store.settle(&id, &HashSet::new());
+                return self.queue.finish(&id, |causes| (!causes.is_empty()).then_some(Duration::ZERO));
+            }
+            Err(error) => Err(error.into()),
+        };
+        self.report(&engine, &result, &mut memory, began);
+
+        let mut record = run.record.into_inner();
+        if self.stop.is_cancelled() {
+            record.interests.clear();
+        }
+        engine.0.store.settle(&id, &record.interests);
+        self.queue.finish(&id, |causes| {
+            let stir = causes.iter().map(|cause| record.stir(cause)).max().unwrap_or(Stir::Nothing);
+            let delay = memory.pace.next(&result, record.deadline, stir);
+            if memory.pace.began_to_spin() {
+                tracing::warn!(
+                    "every run writes something new, so runs are slowed; does a function's output keep changing?"
+                );
+            }
+            self.memories.lock().insert(id.clone(), memory);
+            delay
+        });
+    }
+
+    async fn reconcile(&self, run: &Run, owner: Arc<Object>, memory: &mut Memory) -> Result<(), Failure> {
+        if memory.uid != owner.uid() {
+            *memory = Memory { uid: owner.uid().to_owned(), ..Memory::default() };
+        }
+        run.record.lock().verdicts.earlier = std::mem::take(&mut memory.verdicts);
+        let reconcile = AssertUnwindSafe(self.controller.reconcile(run, owner.clone())).catch_unwind();
+        let result = reconcile.await.unwrap_or_else(|_| Err(Failure::Error("the reconcile panicked".to_owned())));
+
+        let events = {
+            let mut record = run.record.lock();
+            memory.verdicts = std::mem::take(&mut record.verdicts.used);
+            let events = std::mem::take(&mut record.events);
+            // A stale plan that changed nothing has nothing to tell.
+            if result == Err(Failure::Conflict) && !record.wrote {
+                Vec::new()
+            } else {
+                memory.told.news(events, record.wrote)
+            }
+        };
+        if !events.is_empty() {
+            events::publish(&run.engine, self.controller.name(), &owner, &events).await;
+        }
+        result
+    }
+
+    fn report(&self, engine: &Engine, result: &Result<(), Failure>, memory: &mut Memory, began: Instant) {
+        let outcome = match result {
+            Ok(()) => {
+                memory.last_error = None;
+                "success"
+            }
+            Err(Failure::Conflict) => "requeue",
+            Err(Failure::Error(error)) => {
+                if memory.last_error.replace(error.clone()).as_ref() != Some(error) {
+                    tracing::warn!("{error}");
+                }
+                "error"
+            }
+        };
+        tracing::debug!(outcome, took = ?began.elapsed(), "reconciled");
+        let metrics = &engine.0.metrics;
+        let mut labels = vec![("controller", self.controller.name().to_owned())];
+        metrics.reconcile_time.get_or_create(&labels).observe(began.elapsed().as_secs_f64());
+        labels.push(("result", outcome.to_owned()));
+        metrics.reconciles.get_or_create(&labels).inc();
+    }
+}

@@ -1,0 +1,223 @@
+//! The engine's life: election, start, the controllers that run, and shutdown.
+
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+
+use flatplane_object::Kind;
+use parking_lot::Mutex;
+use prometheus_client::registry::Registry;
+use tokio::{
+    sync::{Semaphore, watch},
+    time::timeout,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Api, Candidate, Controller, Health, LeaseLost, Run,
+    controller::Worker,
+    lease::{Election, Fence},
+    metrics::{Levels, Metrics},
+    queue::Queues,
+    store::{Interest, Store},
+};
+
+/// More writes than this in flight make an API server no faster, and its watches later.
+const CONCURRENT_WRITES: usize = 16;
+/// How long a shutdown waits for runs to end, and then for the lease to be released. A run can be cut off anywhere.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Watches, queues and writes for a set of controllers. Cheap to clone.
+#[derive(Clone)]
+pub struct Engine(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) api: Api,
+    pub(crate) store: Arc<Store>,
+    pub(crate) fence: Fence,
+    pub(crate) metrics: Metrics,
+    pub(crate) write_permits: Semaphore,
+    pub(crate) tasks: TaskTracker,
+    queues: Arc<Queues>,
+    workers: Mutex<HashMap<String, Arc<Worker>>>,
+    concurrency: usize,
+    phase: watch::Sender<Phase>,
+    stop: CancellationToken,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Phase {
+    /// Not ready, and why.
+    Starting(String),
+    /// Ready to take over from the leader.
+    Standby,
+    /// Ready while these kinds are watched.
+    Leading(Vec<Kind>),
+}
+
+impl Shared {
+    /// Each controller's name, and how many of its owners are due and running.
+    pub(crate) fn loads(&self) -> Vec<(String, [usize; 2])> {
+        self.workers.lock().iter().map(|(name, worker)| (name.clone(), worker.queue.load())).collect()
+    }
+}
+
+impl Engine {
+    /// An engine whose controllers each run up to `concurrency` owners at once. It does nothing until it is run.
+    pub fn new(api: Api, concurrency: usize, registry: &mut Registry) -> Self {
+        let (metrics, queues) = (Metrics::new(registry), Arc::<Queues>::default());
+        let shared = Arc::new(Shared {
+            store: Store::new(api.clone(), queues.clone(), metrics.clone()),
+            api,
+            fence: Fence::default(),
+            metrics,
+            write_permits: Semaphore::new(CONCURRENT_WRITES),
+            tasks: TaskTracker::new(),
+            queues,
+            workers: Mutex::default(),
+            concurrency,
+            phase: watch::Sender::new(Phase::Starting("starting".to_owned())),
+            stop: CancellationToken::new(),
+        });
+        registry.register_collector(Box::new(Levels(Arc::downgrade(&shared))));
+        Self(shared)
+    }
+
+    /// Wins the election if there is a `candidate`, awaits `set_up`, and runs `controllers` until `stop`.
+    pub async fn run(
+        &self,
+        candidate: Option<Candidate>,
+        set_up: impl Future<Output = ()>,
+        controllers: Vec<Arc<dyn Controller>>,
+        stop: &CancellationToken,
+    ) -> Result<(), LeaseLost> {
+        let shared = &self.0;
+        let mut election =
+            candidate.map(|candidate| Election::new(shared.api.clone(), shared.fence.clone(), candidate));
+        let lead = async {
+            match &mut election {
+                Some(election) => {
+                    election
+                        .acquire(|state| {
+                            drop(shared.phase.send_replace(state.map_or_else(Phase::Starting, |()| Phase::Standby)))
+                        })
+                        .await;
+                    tracing::info!("became the leader");
+                    tokio::select! {
+                        lost = election.hold() => Err(lost),
+                        never = self.lead(set_up, controllers) => match never {},
+                    }
+                }
+                None => {
+                    shared.fence.open();
+                    match self.lead(set_up, controllers).await {}
+                }
+            }
+        };
+        let result = stop.run_until_cancelled(lead).await.unwrap_or(Ok(()));
+
+        shared.phase.send_replace(Phase::Starting("stopping".to_owned()));
+        shared.stop.cancel();
+        shared.tasks.close();
+        if result.is_ok() && timeout(GRACE, shared.tasks.wait()).await.is_err() {
+            tracing::warn!(runs = shared.tasks.len(), "stopping without waiting any longer for runs to end");
+        }
+        let led = shared.fence.is_open();
+        shared.fence.close();
+        shared.metrics.leader.set(0);
+        shared.store.close();
+        if let Some(election) = election.filter(|_| led)
+            && !matches!(timeout(GRACE, election.release()).await, Ok(Ok(())))
+        {
+            tracing::warn!("cannot release the lease; the next leader starts when it expires");
+        }
+        result
+    }
+
+    async fn lead(&self, set_up: impl Future<Output = ()>, controllers: Vec<Arc<dyn Controller>>) -> Infallible {
+        let shared = &self.0;
+        shared.metrics.leader.set(1);
+        shared.phase.send_replace(Phase::Starting("setting up".to_owned()));
+        set_up.await;
+
+        // The catalog lives on this watch, which no owner holds and so never stops.
+        shared.store.register(&Kind::crd().named(""), &Interest::Watch(Kind::crd()));
+        let mut kinds = vec![Kind::crd()];
+        shared.phase.send_replace(Phase::Leading(kinds.clone()));
+        self.until(|| self.readiness().is_ok()).await;
+        kinds.extend(controllers.iter().map(|controller| controller.kind()));
+        shared.phase.send_replace(Phase::Leading(kinds));
+        controllers.into_iter().for_each(|controller| self.start(controller));
+        std::future::pending().await
+    }
+
+    /// Says what holds up the set-up, in the log and as the reason for not being ready.
+    pub fn report_setup(&self, trouble: String) {
+        if self.0.phase.send_replace(Phase::Starting(trouble.clone())) != Phase::Starting(trouble.clone()) {
+            tracing::warn!("{trouble}");
+        }
+    }
+
+    /// Whether the engine does its job, or stands by to; and if not, why. A composite's own troubles do not count.
+    pub fn readiness(&self) -> Result<(), String> {
+        let phase = self.0.phase.borrow().clone();
+        match phase {
+            Phase::Starting(reason) => Err(reason),
+            Phase::Standby => Ok(()),
+            Phase::Leading(kinds) => kinds.iter().try_for_each(|kind| match self.0.store.health(kind) {
+                Health::Watching => Ok(()),
+                Health::Starting => Err(format!("the watch on {kind} has not synced")),
+                Health::Interrupted(reason) | Health::Refused(reason) => Err(reason),
+            }),
+        }
+    }
+
+    /// Returns once the engine leads and its controllers' kinds have synced.
+    pub async fn leading(&self) {
+        self.until(|| !self.0.workers.lock().is_empty() && self.readiness().is_ok()).await;
+    }
+
+    async fn until(&self, condition: impl Fn() -> bool) {
+        loop {
+            let changed = self.0.store.health_changed.notified();
+            if condition() {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    /// Starts a controller. One of the same name goes on if it is for the same kind, and is stopped if not.
+    pub fn start(&self, controller: Arc<dyn Controller>) {
+        let (shared, kind) = (&self.0, controller.kind());
+        let running = shared.workers.lock().get(controller.name()).map(|worker| worker.controller.kind());
+        if running.as_ref() == Some(&kind) {
+            return;
+        }
+        self.stop(controller.name());
+        tracing::debug!(controller = controller.name(), "starting a controller");
+        let worker = Worker::new(controller, shared.stop.child_token());
+        shared.workers.lock().insert(worker.controller.name().to_owned(), worker.clone());
+        shared.queues.0.write().insert(kind.clone(), worker.queue.clone());
+        shared.store.manage(&kind);
+        shared.tasks.spawn(worker.dispatch(self.clone(), shared.concurrency));
+    }
+
+    /// Stops the controller of this name, if it runs.
+    pub fn stop(&self, name: &str) {
+        let Some(worker) = self.0.workers.lock().remove(name) else { return };
+        tracing::debug!(controller = name, "stopping a controller");
+        let kind = worker.controller.kind();
+        worker.stop.cancel();
+        self.0.queues.0.write().remove(&kind);
+        self.0.store.unmanage(&kind);
+    }
+
+    /// A run for work that is done once and has no owner. It reads live.
+    pub fn once(&self) -> Run {
+        Run { engine: self.clone(), owner: None, record: Mutex::default(), permit: Mutex::default() }
+    }
+
+    /// Lets [`Self::once`] write although the engine does not run, and so has no lease.
+    pub fn allow_writes(&self) {
+        self.0.fence.open();
+    }
+}

@@ -1,0 +1,183 @@
+//! The Executor: the only code that writes.
+
+mod request;
+
+use std::{collections::HashMap, sync::Arc};
+
+use flatplane_object::{Id, Object};
+use flatplane_plan::{
+    Action, Outcome, Outcomes, Plan, Redactor, Write, WriteError,
+    skip::{self, Part, Verdict},
+};
+use futures::future::join_all;
+
+use self::request::Request;
+use crate::{
+    Run,
+    api::{self, ApiError, Resource},
+    queue::Cause,
+    store::{Entry, Interest},
+};
+
+/// The writes that the server has shown to change nothing, by [`skip::fingerprint`]. Each run keeps those it used.
+#[derive(Default)]
+pub(crate) struct Verdicts {
+    pub(crate) earlier: Vec<[u8; 32]>,
+    pub(crate) used: Vec<[u8; 32]>,
+}
+
+impl Run {
+    /// Carries out a plan: its stages in order, up to the first in which a write fails.
+    pub async fn execute(&self, plan: &Plan) -> Outcomes {
+        {
+            let mut record = self.record.lock();
+            record.events.extend_from_slice(&plan.events);
+            plan.deadline.into_iter().for_each(|deadline| record.add_deadline(deadline));
+        }
+        let mut outcomes = Outcomes::default();
+        // Several writes to one object are planned from one copy. Each builds on what the one before it left.
+        let mut latest: HashMap<Id, Arc<Object>> = HashMap::new();
+        for stage in &plan.stages {
+            let done = join_all(stage.iter().map(|write| self.perform(write, &latest))).await;
+            latest.extend(done.iter().filter_map(|done| Some((done.target.clone(), done.result.clone().ok()??))));
+            let failed = done.iter().any(|done| done.result.is_err());
+            outcomes.0.extend(done);
+            if failed {
+                break;
+            }
+        }
+        outcomes
+    }
+
+    async fn perform(&self, write: &Write, latest: &HashMap<Id, Arc<Object>>) -> Outcome {
+        let target = write.action.target();
+        // An update holds the whole of the copy that it was made from, so it cannot build on a later one.
+        let rebased = latest.get(&target).filter(|_| !matches!(write.action, Action::Update { .. }));
+        let result = self.write(write, &target, rebased.or(write.action.live())).await;
+        Outcome { target, purpose: write.purpose.clone(), result }
+    }
+
+    async fn write(
+        &self,
+        write: &Write,
+        id: &Id,
+        live: Option<&Arc<Object>>,
+    ) -> Result<Option<Arc<Object>>, WriteError> {
+        let resource = self.resolve(&id.kind).await.map_err(|error| WriteError::Failed(error.to_string()))?;
+        let is_owner = self.owner.as_ref().is_some_and(|(owner, _)| owner == id);
+        let request = Request::new(&write.action, &resource, live.map(|live| &**live), is_owner)?;
+        self.register(&id.kind, Interest::Object(id.clone()));
+
+        let ticket = self.store().ticket(id);
+        let answer = match self.is_needless(&request, &resource).await {
+            Ok(true) => {
+                self.engine.0.metrics.skipped_writes.inc();
+                return Ok(live.cloned());
+            }
+            Ok(false) => self.send(&request, &resource, false).await,
+            Err(error) => Err(error),
+        };
+        let (entry, object) = match answer {
+            Ok(answer) => answer,
+            Err(error) if matches!(write.action, Action::Delete { .. }) && error.is_absent(&resource, &id.name) => {
+                ticket.absent(id);
+                return Ok(None);
+            }
+            Err(error) => {
+                let failure = classify(&error, &request, &resource, id);
+                // Only a plain refusal leaves our copy as good as it was.
+                if failure == WriteError::Conflict
+                    || (error.is_unsettled() && !matches!(failure, WriteError::Invalid(_)))
+                {
+                    ticket.doubt(id);
+                }
+                return Err(failure);
+            }
+        };
+
+        let removed = request.may_remove(&object);
+        let changed = removed || live.is_none_or(|live| live.resource_version() != object.resource_version());
+        {
+            let mut record = self.record.lock();
+            if changed {
+                tracing::debug!(object = %id, purpose = write.purpose, "wrote");
+                record.wrote = true;
+                record.written.extend(entry.version.map(|version| Cause::Changed(id.clone(), version)));
+                record.events.extend_from_slice(&write.events);
+            }
+            if let Action::Apply { desired, part, .. } = &write.action {
+                record.verdicts.used.push(skip::fingerprint(*part, desired, &object));
+            }
+        }
+        if removed {
+            ticket.doubt(id);
+            return Ok(None);
+        }
+        ticket.found(entry);
+        Ok(Some(object))
+    }
+
+    /// Invariant: no needless write, and no missed one. A write is skipped only when it is known to change nothing:
+    /// by the kind's schema, or else because the server said so of this very object.
+    async fn is_needless(&self, request: &Request<'_>, resource: &Resource) -> Result<bool, ApiError> {
+        let (desired, part, live, verdict): (&Object, Part, &Object, Verdict) = match (request.action, request.live) {
+            (Action::Apply { desired, manager, part, .. }, Some(live)) => {
+                let schema = self.store().schemas.merging(&resource.kind).await;
+                let verdict = schema.map(|schema| skip::judge(&schema, manager, *part, &request.body, live));
+                (desired, *part, live, verdict.unwrap_or(Verdict::Unsure))
+            }
+            (Action::Update { desired, part, unsure: true, .. }, Some(live)) => (desired, *part, live, Verdict::Unsure),
+            _ => return Ok(false),
+        };
+        if verdict == Verdict::Unchanged {
+            return Ok(true);
+        }
+        let fingerprint = skip::fingerprint(part, desired, live);
+        let remembered = self.record.lock().verdicts.earlier.contains(&fingerprint);
+        let needless = remembered
+            || (verdict == Verdict::Unsure
+                && skip::same_after_dry_run(live, &self.send(request, resource, true).await?.1));
+        if needless {
+            self.record.lock().verdicts.used.push(fingerprint);
+        }
+        Ok(needless)
+    }
+
+    async fn send(
+        &self,
+        request: &Request<'_>,
+        resource: &Resource,
+        dry_run: bool,
+    ) -> Result<(Arc<Entry>, Arc<Object>), ApiError> {
+        let engine = &self.engine.0;
+        let (path, body) = (request.path(dry_run), bytes::Bytes::from(request.body.as_value().to_string()));
+        let _permit = engine.write_permits.acquire().await;
+        let bytes = api::patiently(|| async {
+            if !engine.fence.is_open() {
+                return Err(ApiError::conflict("this process does not hold the lease"));
+            }
+            let labels = vec![("verb", request.verb().to_owned()), ("dry_run", dry_run.to_string())];
+            engine.metrics.writes.get_or_create(&labels).inc();
+            engine.api.send(request.method(), &path, Some((request.content_type(), body.clone()))).await
+        });
+        let entry = Entry::new(&bytes.await?)?;
+        let object = entry.object(resource)?;
+        Ok((entry, object))
+    }
+}
+
+fn classify(error: &ApiError, request: &Request<'_>, resource: &Resource, id: &Id) -> WriteError {
+    let mut redactor = Redactor::default();
+    redactor.hide_secret(&request.body);
+    let message = redactor.redact(&error.message);
+    // What the server says of a body that does not fit the kind's schema.
+    let misfit = message.split_once("failed to create typed patch object").map(|(_, rest)| rest);
+    match (error.code, misfit) {
+        (Some(409), _) => WriteError::Conflict,
+        (Some(404), _) if request.live.is_some() && error.is_absent(resource, &id.name) => WriteError::Conflict,
+        (Some(422), _) if request.live.is_some() && message.contains("metadata.uid") => WriteError::Conflict,
+        (Some(500), Some(rest)) => WriteError::Invalid(rest.split_once("): ").map_or(rest, |(_, why)| why).to_owned()),
+        (Some(400 | 413 | 422), _) => WriteError::Invalid(message),
+        _ => WriteError::Failed(message),
+    }
+}

@@ -1,0 +1,227 @@
+//! Leader election on a Lease, by client-go's rules, and the fence that stops writes without it.
+
+use std::{sync::Arc, time::Duration};
+
+use flatplane_object::{Kind, Object, object};
+use http::Method;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+
+use crate::api::{Api, ApiError, Resource};
+
+/// Crossplane's, so that the two never run at once.
+const NAME: &str = "crossplane-leader-election-core";
+const DURATION: Duration = Duration::from_secs(60);
+/// We stop writing this long after a renewal was sent, well before anyone else may take over.
+const RENEW_DEADLINE: Duration = Duration::from_secs(50);
+const RENEW_EVERY: Duration = Duration::from_secs(5);
+const RETRY_EVERY: Duration = Duration::from_secs(1);
+
+/// Whether this process may write.
+///
+/// Invariant: losing the lease stops all writes. The fence closes by the clock, so it holds even if the task that
+/// renews the lease has not run, as after the process was paused.
+#[derive(Clone, Default)]
+pub(crate) struct Fence(Arc<Mutex<Passage>>);
+
+#[derive(Default)]
+enum Passage {
+    #[default]
+    Closed,
+    Until(Instant),
+    Open,
+}
+
+impl Fence {
+    pub(crate) fn is_open(&self) -> bool {
+        match *self.0.lock() {
+            Passage::Closed => false,
+            Passage::Until(end) => Instant::now() < end,
+            Passage::Open => true,
+        }
+    }
+
+    pub(crate) fn open(&self) {
+        *self.0.lock() = Passage::Open;
+    }
+
+    pub(crate) fn close(&self) {
+        *self.0.lock() = Passage::Closed;
+    }
+}
+
+/// Who stands for election, and where.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// The Lease's namespace. It is created if it is missing.
+    pub namespace: String,
+    /// No two live processes may share it.
+    pub identity: String,
+}
+
+/// The lease was lost, and all writes have stopped.
+#[derive(Debug, thiserror::Error)]
+#[error("lost the lease {NAME}: {0}")]
+pub struct LeaseLost(String);
+
+pub(crate) struct Election {
+    api: Api,
+    fence: Fence,
+    candidate: Candidate,
+    leases: Resource,
+    /// Another holder's record, and when we first saw it. Only our own clock decides that it has expired.
+    observed: Option<(Option<Value>, Instant)>,
+    held_until: Instant,
+}
+
+enum Attempt {
+    Held,
+    HeldBy(String),
+}
+
+impl Election {
+    pub(crate) fn new(api: Api, fence: Fence, candidate: Candidate) -> Self {
+        let leases = Resource::new(Kind::new("coordination.k8s.io/v1", "Lease"), "leases", true);
+        Self { api, fence, candidate, leases, observed: None, held_until: Instant::now() }
+    }
+
+    /// Returns once we hold the lease. Until then `waiting` is told why not, as an error if it is not a rival.
+    pub(crate) async fn acquire(&mut self, waiting: impl Fn(Result<(), String>)) {
+        let mut said = String::new();
+        loop {
+            let (message, state) = match self.attempt(true).await {
+                Ok(Attempt::Held) => return,
+                Ok(Attempt::HeldBy(holder)) => (format!("waiting for the lease {NAME}, which {holder} holds"), Ok(())),
+                Err(error) if error.code == Some(409) => (said.clone(), Ok(())),
+                Err(error) => {
+                    let message = format!("cannot get the lease {NAME}: {error}");
+                    (message.clone(), Err(message))
+                }
+            };
+            if message != said {
+                tracing::warn!("{message}");
+                said = message;
+            }
+            waiting(state);
+            sleep(RETRY_EVERY).await;
+        }
+    }
+
+    /// Renews the lease until that fails.
+    pub(crate) async fn hold(&mut self) -> LeaseLost {
+        let mut pause = RENEW_EVERY;
+        let reason = loop {
+            sleep_until((Instant::now() + pause).min(self.held_until)).await;
+            if Instant::now() >= self.held_until {
+                break format!("it could not be renewed for {} s", RENEW_DEADLINE.as_secs());
+            }
+            let limit = (Instant::now() + 2 * RENEW_EVERY).min(self.held_until);
+            pause = match timeout_at(limit, self.attempt(false)).await {
+                Ok(Ok(Attempt::Held)) => RENEW_EVERY,
+                Ok(Ok(Attempt::HeldBy(holder))) => break format!("{holder} holds it now"),
+                Ok(Err(error)) => {
+                    tracing::warn!("cannot renew the lease {NAME}: {error}");
+                    RETRY_EVERY
+                }
+                Err(_) => RETRY_EVERY,
+            };
+        };
+        self.fence.close();
+        LeaseLost(reason)
+    }
+
+    /// Lets the next candidate take over at once.
+    pub(crate) async fn release(&self) -> Result<(), ApiError> {
+        self.fence.close();
+        if let Some(mut lease) = self.read().await?.filter(|lease| holder(lease) == Some(&self.candidate.identity)) {
+            lease.set(&["spec", "holderIdentity"], "");
+            lease.set(&["spec", "leaseDurationSeconds"], 1);
+            self.send(Method::PUT, &self.path(), &lease).await?;
+        }
+        Ok(())
+    }
+
+    async fn attempt(&mut self, may_take_over: bool) -> Result<Attempt, ApiError> {
+        let began = Instant::now();
+        let existing = self.read().await?;
+        let ours = existing.as_ref().and_then(holder) == Some(&self.candidate.identity);
+        if let Some(lease) = existing.as_ref().filter(|_| !ours)
+            && let Some(rival) = holder(lease)
+            && !(may_take_over && self.has_expired(lease))
+        {
+            return Ok(Attempt::HeldBy(rival.to_owned()));
+        }
+
+        let id = self.leases.kind.in_namespace(Some(&self.candidate.namespace), NAME);
+        let mut lease = existing.clone().unwrap_or_else(|| Object::new(&id));
+        let now = format!("{:.6}", jiff::Timestamp::now());
+        if !ours {
+            let transitions = lease.get(&["spec", "leaseTransitions"]).and_then(Value::as_i64);
+            lease.set(&["spec", "leaseTransitions"], transitions.map_or(0, |count| count + 1));
+            lease.set(&["spec", "holderIdentity"], self.candidate.identity.as_str());
+            lease.set(&["spec", "acquireTime"], now.as_str());
+        }
+        lease.set(&["spec", "leaseDurationSeconds"], DURATION.as_secs());
+        lease.set(&["spec", "renewTime"], now);
+        match existing {
+            Some(_) => self.send(Method::PUT, &self.path(), &lease).await?,
+            None => self.create(&lease).await?,
+        }
+        self.held_until = began + RENEW_DEADLINE;
+        *self.fence.0.lock() = Passage::Until(self.held_until);
+        Ok(Attempt::Held)
+    }
+
+    fn has_expired(&mut self, lease: &Object) -> bool {
+        let record = lease.get(&["spec"]).cloned();
+        self.observed.take_if(|(known, _)| *known != record);
+        let (_, since) = self.observed.get_or_insert((record, Instant::now()));
+        let duration = lease.get(&["spec", "leaseDurationSeconds"]).and_then(Value::as_u64);
+        since.elapsed() > duration.map_or(DURATION, Duration::from_secs)
+    }
+
+    async fn create(&self, lease: &Object) -> Result<(), ApiError> {
+        let path = self.leases.collection(Some(&self.candidate.namespace));
+        match self.send(Method::POST, &path, lease).await {
+            Err(error) if error.code == Some(404) => {
+                let namespace = object! {"metadata": {"name": self.candidate.namespace}};
+                self.send(Method::POST, "/api/v1/namespaces", &namespace).await?;
+                self.send(Method::POST, &path, lease).await
+            }
+            other => other,
+        }
+    }
+
+    async fn read(&self) -> Result<Option<Object>, ApiError> {
+        self.api.get_if_served(&self.path()).await?.map(|bytes| self.leases.parse(&bytes)).transpose()
+    }
+
+    async fn send(&self, method: Method, path: &str, object: &Object) -> Result<(), ApiError> {
+        let body = ("application/json", object.as_value().to_string().into());
+        self.api.send(method, path, Some(body)).await.map(drop)
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{NAME}", self.leases.collection(Some(&self.candidate.namespace)))
+    }
+}
+
+fn holder(lease: &Object) -> Option<&str> {
+    lease.text(&["spec", "holderIdentity"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_fence_closes_by_the_clock_alone() {
+        let fence = Fence::default();
+        assert!(!fence.is_open());
+        *fence.0.lock() = Passage::Until(Instant::now() + RENEW_DEADLINE);
+        assert!(fence.is_open());
+        tokio::time::advance(RENEW_DEADLINE).await;
+        assert!(!fence.is_open());
+    }
+}

@@ -1,0 +1,100 @@
+//! The engine's Prometheus metrics. Those that Crossplane also has keep its names.
+
+use std::{fmt, sync::Weak};
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::DescriptorEncoder,
+    metrics::{MetricType, counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
+    registry::Registry,
+};
+
+use crate::engine::Shared;
+
+/// A series' labels.
+pub type Labels = Vec<(&'static str, String)>;
+/// Histograms of seconds, by labels.
+pub type Timings = Family<Labels, Histogram, fn() -> Histogram>;
+
+/// An empty [`Timings`].
+pub fn timings() -> Timings {
+    Family::new_with_constructor(|| {
+        Histogram::new([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 60.])
+    })
+}
+
+#[derive(Clone)]
+pub(crate) struct Metrics {
+    pub(crate) reconciles: Family<Labels, Counter>,
+    pub(crate) reconcile_time: Timings,
+    pub(crate) writes: Family<Labels, Counter>,
+    pub(crate) skipped_writes: Counter,
+    pub(crate) reads: Family<[(&'static str, &'static str); 1], Counter>,
+    pub(crate) watches_started: Counter,
+    pub(crate) watches_stopped: Counter,
+    pub(crate) leader: Gauge,
+}
+
+impl Metrics {
+    pub(crate) fn new(registry: &mut Registry) -> Self {
+        fn add<M: prometheus_client::registry::Metric + Clone>(
+            to: &mut Registry,
+            name: &str,
+            help: &str,
+            metric: M,
+        ) -> M {
+            to.register(name, help, metric.clone());
+            metric
+        }
+        let r = registry;
+        Self {
+            reconciles: add(
+                r,
+                "controller_runtime_reconcile",
+                "Reconciles, by controller and result",
+                Family::default(),
+            ),
+            reconcile_time: add(
+                r,
+                "controller_runtime_reconcile_time_seconds",
+                "The time a reconcile takes",
+                timings(),
+            ),
+            writes: add(r, "flatplane_writes", "Write requests, Leases aside", Family::default()),
+            skipped_writes: add(r, "flatplane_skipped_writes", "Writes known to change nothing", Counter::default()),
+            reads: add(r, "flatplane_reads", "Reads, by what answered them", Family::default()),
+            watches_started: add(r, "engine_watches_started", "Watches started", Counter::default()),
+            watches_stopped: add(r, "engine_watches_stopped", "Watches stopped", Counter::default()),
+            leader: add(r, "leader_election_master_status", "1 while this process may write", Gauge::default()),
+        }
+    }
+}
+
+/// The gauges that are read from the engine at each scrape.
+#[derive(Debug)]
+pub(crate) struct Levels(pub(crate) Weak<Shared>);
+
+impl Collector for Levels {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let Some(engine) = self.0.upgrade() else { return Ok(()) };
+        let sizes = engine.store.sizes().into_iter().map(|(kind, size)| {
+            (vec![("api_version", kind.api_version().to_owned()), ("kind", kind.name().to_owned())], size)
+        });
+        gauges(&mut encoder, "flatplane_store_objects", "The objects kept of each watched kind.", sizes)?;
+        let (due, running): (Vec<_>, Vec<_>) = (engine.loads().into_iter())
+            .map(|(name, load)| load.map(|count| (vec![("controller", name.clone())], count)).into())
+            .unzip();
+        gauges(&mut encoder, "workqueue_depth", "The owners that are due.", due)?;
+        gauges(&mut encoder, "controller_runtime_active_workers", "The owners that are running.", running)
+    }
+}
+
+fn gauges(
+    encoder: &mut DescriptorEncoder<'_>,
+    name: &str,
+    help: &str,
+    series: impl IntoIterator<Item = (Labels, usize)>,
+) -> fmt::Result {
+    let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+    series.into_iter().try_for_each(|(labels, value)| family.encode_family(&labels)?.encode_gauge(&(value as i64)))
+}

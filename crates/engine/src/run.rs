@@ -1,0 +1,237 @@
+//! One run for one owner: what it reads, recorded so that the owner wakes when an answer changes.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use flatplane_object::{Id, Kind, Object, Selector};
+use flatplane_plan::{Deadline, Event, ReadError, Reader};
+use parking_lot::Mutex;
+use tokio::sync::OwnedSemaphorePermit;
+
+use crate::{
+    Controller, Engine, Health,
+    api::{self, Resource},
+    catalog::type_name,
+    executor::Verdicts,
+    pace::Stir,
+    queue::Cause,
+    schemas::PUBLISHING_TIME,
+    store::{Entry, Interest, Store, Version},
+};
+
+/// A run that has waited this long on something outside gives its place to another.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// A controller's way to read and write during one reconcile.
+pub struct Run {
+    pub(crate) engine: Engine,
+    /// `None` for work that is done once, whose reads wake nobody.
+    pub(crate) owner: Option<(Id, Arc<dyn Controller>)>,
+    pub(crate) record: Mutex<Record>,
+    pub(crate) permit: Mutex<Option<OwnedSemaphorePermit>>,
+}
+
+/// What a run has done so far.
+#[derive(Default)]
+pub(crate) struct Record {
+    pub(crate) interests: HashSet<Interest>,
+    /// The oldest version that was read of each object.
+    read: HashMap<Id, Version>,
+    /// The changes that this run's writes made.
+    pub(crate) written: HashSet<Cause>,
+    pub(crate) wrote: bool,
+    pub(crate) verdicts: Verdicts,
+    pub(crate) events: Vec<Event>,
+    pub(crate) deadline: Option<Deadline>,
+}
+
+impl Record {
+    /// Keeps the sooner of the deadlines.
+    pub(crate) fn add_deadline(&mut self, deadline: Deadline) {
+        self.deadline = Some(match (self.deadline, deadline) {
+            (Some(Deadline::After(earlier)), Deadline::After(later)) => Deadline::After(earlier.min(later)),
+            (Some(Deadline::Backoff), _) => Deadline::Backoff,
+            _ => deadline,
+        });
+    }
+
+    pub(crate) fn stir(&self, cause: &Cause) -> Stir {
+        match cause {
+            _ if self.written.contains(cause) => Stir::OwnWrite,
+            Cause::Changed(id, version) if self.read.get(id) == Some(version) => Stir::Nothing,
+            Cause::Changed(..) | Cause::Other => Stir::Outside,
+        }
+    }
+}
+
+impl Run {
+    /// The engine that this run belongs to.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// The time, as conditions and metadata have it.
+    pub fn now(&self) -> String {
+        format!("{:.0}", jiff::Timestamp::now())
+    }
+
+    /// How the watch on `kind` is doing. The owner wakes when that changes.
+    pub fn watch_health(&self, kind: &Kind) -> Health {
+        self.register(kind, Interest::Watch(kind.clone()));
+        self.store().health(kind)
+    }
+
+    /// Why changes to something that this run read or wrote will not wake the owner, if that is so.
+    pub fn blind_spot(&self) -> Option<String> {
+        let kinds: HashSet<Kind> =
+            self.record.lock().interests.iter().filter_map(Interest::watched_kind).cloned().collect();
+        let refusals = kinds.iter().filter_map(|kind| match self.store().health(kind) {
+            Health::Refused(message) => Some(message),
+            _ => None,
+        });
+        refusals.min()
+    }
+
+    /// Lists from the API server, whatever the Store has: for when a miss would lead to a delete.
+    pub async fn list_live(&self, selector: &Selector) -> Result<Vec<Arc<Object>>, ReadError> {
+        self.select(selector, false).await
+    }
+
+    /// Waits for something outside the process.
+    ///
+    /// Invariant: faults stay local. However many owners wait on one slow function, the others still get their turn.
+    pub async fn wait_for<T>(&self, future: impl Future<Output = T>) -> T {
+        let mut future = std::pin::pin!(future);
+        if let Ok(output) = tokio::time::timeout(PATIENCE, &mut future).await {
+            return output;
+        }
+        self.permit.lock().take();
+        future.await
+    }
+
+    pub(crate) fn store(&self) -> &Arc<Store> {
+        &self.engine.0.store
+    }
+
+    /// Returns whether the owner follows `kind` at all. If not, the Store may be behind its writes.
+    pub(crate) fn register(&self, kind: &Kind, interest: Interest) -> bool {
+        let Some((owner, _)) = self.owner.as_ref().filter(|(_, controller)| controller.follows(kind)) else {
+            return false;
+        };
+        self.store().register(owner, &interest);
+        self.record.lock().interests.insert(interest);
+        true
+    }
+
+    pub(crate) async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, ReadError> {
+        self.register(kind, Interest::Type(type_name(kind)));
+        self.store().catalog.resolve(kind).await
+    }
+
+    async fn select(&self, selector: &Selector, from_store: bool) -> Result<Vec<Arc<Object>>, ReadError> {
+        let resource = self.resolve(&selector.kind).await?;
+        if !can_match(selector, &resource) {
+            return Ok(Vec::new());
+        }
+        let followed = self.register(&selector.kind, Interest::Selection(selector.clone()));
+        let stored = (followed && from_store).then(|| self.store().select(selector)).flatten();
+        self.count_read(stored.is_some());
+        let entries = match stored {
+            Some(entries) => entries,
+            None => {
+                let (ticket, mut entries) = (self.store().list_ticket(&selector.kind), Vec::new());
+                let each_page = |items: &[&serde_json::value::RawValue]| {
+                    items.iter().try_for_each(|item| Entry::new(item.get().as_bytes()).map(|entry| entries.push(entry)))
+                };
+                self.engine.0.api.list(&resource, selector, each_page).await?;
+                ticket.selected(selector, &entries);
+                entries
+            }
+        };
+        let mut objects = entries.iter().map(|entry| self.open(entry, &resource)).collect::<Result<Vec<_>, _>>()?;
+        objects.sort_by_cached_key(|object| format!("{}/{}", object.namespace().unwrap_or_default(), object.name()));
+        Ok(objects)
+    }
+
+    fn open(&self, entry: &Entry, resource: &Resource) -> Result<Arc<Object>, ReadError> {
+        if let Some(version) = entry.version {
+            self.record.lock().read.entry(entry.name.id(&resource.kind)).or_insert(version);
+        }
+        Ok(entry.object(resource)?)
+    }
+
+    fn count_read(&self, from_store: bool) {
+        self.engine.0.metrics.reads.get_or_create(&[("source", if from_store { "store" } else { "server" })]).inc();
+    }
+}
+
+#[async_trait]
+impl Reader for Run {
+    /// Invariant: a miss in the Store is not absence. Only the API server can say that an object is gone.
+    async fn get(&self, id: &Id) -> Result<Option<Arc<Object>>, ReadError> {
+        let resource = self.resolve(&id.kind).await?;
+        let id = Id { namespace: id.namespace.clone().filter(|_| resource.namespaced), ..id.clone() };
+        let Some(path) = resource.path(id.namespace.as_deref(), &id.name) else { return Ok(None) };
+        let stored = self.register(&id.kind, Interest::Object(id.clone())).then(|| self.store().get(&id)).flatten();
+        self.count_read(stored.is_some());
+        if let Some(entry) = stored {
+            return self.open(&entry, &resource).map(Some);
+        }
+        let ticket = self.store().ticket(&id);
+        match self.engine.0.api.get(&path).await {
+            Ok(bytes) => {
+                let entry = Entry::new(&bytes)?;
+                ticket.found(entry.clone());
+                self.open(&entry, &resource).map(Some)
+            }
+            Err(error) if error.is_absent(&resource, &id.name) => {
+                ticket.absent(&id);
+                Ok(None)
+            }
+            Err(error) => {
+                if error.code == Some(404) {
+                    self.store().catalog.doubt(&id.kind);
+                }
+                Err(error.into())
+            }
+        }
+    }
+
+    async fn list(&self, selector: &Selector) -> Result<Vec<Arc<Object>>, ReadError> {
+        self.select(selector, true).await
+    }
+
+    async fn is_namespaced(&self, kind: &Kind) -> Result<bool, ReadError> {
+        Ok(self.resolve(kind).await?.namespaced)
+    }
+
+    async fn openapi(&self, kind: &Kind) -> Result<Option<Arc<Object>>, ReadError> {
+        match self.resolve(kind).await {
+            Ok(_) => {}
+            Err(ReadError::UnknownKind(_) | ReadError::UnservedVersion { .. }) => return Ok(None),
+            Err(error) => return Err(error),
+        }
+        let schemas = &self.store().schemas;
+        if schemas.may_lag(kind) {
+            self.record.lock().add_deadline(Deadline::After(PUBLISHING_TIME));
+        }
+        match schemas.published(kind).await? {
+            // "No schema" would tell a function that the kind does not exist.
+            None if self.store().catalog.definition(kind).is_some() => {
+                Err(ReadError::Failed(format!("the API server has not yet published the schema of {kind}")))
+            }
+            schema => Ok(schema),
+        }
+    }
+}
+
+/// Whether any object could match. Text that no label can hold must not reach the server as selector syntax.
+fn can_match(selector: &Selector, resource: &Resource) -> bool {
+    let plain = |text: &str, also: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || also.contains(c));
+    selector.namespace.as_deref().is_none_or(|namespace| resource.namespaced && api::is_segment(namespace))
+        && selector.labels.iter().all(|(key, value)| !key.is_empty() && plain(key, "-_./") && plain(value, "-_."))
+}

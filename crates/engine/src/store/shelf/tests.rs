@@ -1,0 +1,154 @@
+use serde_json::json;
+
+use super::*;
+
+fn kind() -> Kind {
+    Kind::new("v1", "Node")
+}
+
+fn owner(name: &str) -> Id {
+    Kind::new("test/v1", "Owner").named(name)
+}
+
+fn name(name: &str) -> Name {
+    Name::of(&kind().named(name))
+}
+
+fn entry(name: &str, version: u64, color: &str) -> Arc<Entry> {
+    let metadata = json!({"name": name, "resourceVersion": version.to_string(), "labels": {"color": color}});
+    Entry::new(json!({"metadata": metadata}).to_string().as_bytes()).unwrap()
+}
+
+fn red() -> Selector {
+    Selector::all(kind()).with_label("color", "red")
+}
+
+/// `namer` asks for `a` by name and `selector` for the red ones.
+fn shelf(listed: &[Arc<Entry>]) -> Shelf {
+    let mut shelf = Shelf::new(kind());
+    shelf.add(&owner("namer"), &Interest::Object(kind().named("a")));
+    shelf.add(&owner("selector"), &Interest::Selection(red()));
+    relist(&mut shelf, listed, 10);
+    shelf
+}
+
+fn relist(shelf: &mut Shelf, entries: &[Arc<Entry>], version: Version) -> Wakes {
+    shelf.begin_list();
+    let mut wakes: Wakes = entries.iter().flat_map(|entry| shelf.listed(entry.clone())).collect();
+    wakes.extend(shelf.end_list(Some(version)));
+    wakes
+}
+
+fn woken(wakes: Wakes) -> Vec<String> {
+    let names: std::collections::BTreeSet<_> = wakes.iter().map(|(owner, _)| owner.name.to_string()).collect();
+    names.into_iter().collect()
+}
+
+fn version_of(shelf: &Shelf, object: &str) -> Option<Version> {
+    shelf.get(&name(object))?.version
+}
+
+#[test]
+fn keeps_only_what_someone_asked_for() {
+    let mut shelf = shelf(&[entry("a", 1, "blue"), entry("b", 2, "red"), entry("c", 3, "blue")]);
+    assert_eq!(["a", "b", "c"].map(|object| version_of(&shelf, object)), [Some(1), Some(2), None]);
+    shelf.remove(&owner("selector"), &Interest::Selection(red()));
+    assert_eq!(shelf.slots.len(), 1);
+    shelf.remove(&owner("namer"), &Interest::Object(kind().named("a")));
+    assert!(shelf.slots.is_empty() && shelf.index.is_empty());
+}
+
+#[test]
+fn wakes_exactly_the_interested_owners() {
+    let mut shelf = shelf(&[]);
+    assert_eq!(woken(shelf.watched(entry("a", 11, "blue"), false)), ["namer"]);
+    assert_eq!(woken(shelf.watched(entry("b", 12, "blue"), false)), [""; 0]);
+    assert_eq!(woken(shelf.watched(entry("b", 13, "red"), false)), ["selector"]);
+    assert_eq!(woken(shelf.watched(entry("b", 14, "blue"), false)), ["selector"], "it left the selection");
+    assert_eq!(woken(shelf.watched(entry("a", 15, "red"), true)), ["namer", "selector"]);
+}
+
+#[test]
+fn a_lagging_watch_does_not_undo_our_own_write() {
+    let mut shelf = shelf(&[entry("a", 1, "blue")]);
+    let asked = shelf.moment(Some(&name("a")));
+    assert_eq!(woken(shelf.answered(asked, entry("a", 13, "blue"))), ["namer"]);
+    assert!(shelf.watched(entry("a", 12, "blue"), false).is_empty());
+    assert!(shelf.watched(entry("a", 13, "blue"), false).is_empty(), "the echo");
+    assert_eq!(version_of(&shelf, "a"), Some(13));
+}
+
+#[test]
+fn a_slow_answer_does_not_undo_a_deletion() {
+    let mut shelf = shelf(&[]);
+    let asked = shelf.moment(Some(&name("a")));
+    shelf.watched(entry("a", 12, "blue"), true);
+    shelf.answered(asked, entry("a", 11, "blue"));
+    assert_eq!(version_of(&shelf, "a"), None);
+}
+
+#[test]
+fn a_slow_not_found_does_not_undo_a_creation() {
+    let mut shelf = shelf(&[]);
+    let asked = shelf.moment(Some(&name("a")));
+    shelf.watched(entry("a", 11, "blue"), false);
+    shelf.absent(asked, &name("a"));
+    assert_eq!(version_of(&shelf, "a"), Some(11));
+}
+
+#[test]
+fn a_slow_list_does_not_undo_a_deletion() {
+    let mut shelf = shelf(&[]);
+    let green = Selector::all(kind()).with_label("color", "green");
+    shelf.add(&owner("late"), &Interest::Selection(green.clone()));
+    assert!(shelf.select(&green).is_none(), "new interest reads live");
+    let asked = shelf.moment(None);
+    shelf.open_journal(1);
+    shelf.watched(entry("b", 12, "blue"), false);
+    let wakes = shelf.selected(1, asked, &green, &[entry("b", 5, "green"), entry("c", 6, "green")]);
+    assert!(wakes.contains(&(owner("late"), Cause::Other)));
+    assert_eq!(shelf.select(&green).unwrap().iter().map(|entry| &*entry.name.name).collect::<Vec<_>>(), ["c"]);
+}
+
+#[test]
+fn after_a_relist_the_owners_of_what_vanished_wake() {
+    let mut shelf = shelf(&[entry("a", 1, "blue"), entry("b", 2, "red")]);
+    assert_eq!(woken(relist(&mut shelf, &[entry("b", 2, "red")], 20)), ["namer"]);
+    assert_eq!(woken(relist(&mut shelf, &[], 30)), ["selector"]);
+    assert_eq!(shelf.select(&red()).unwrap().len(), 0);
+}
+
+#[test]
+fn an_answer_from_before_a_relist_is_not_believed() {
+    let mut shelf = shelf(&[]);
+    let asked = shelf.moment(Some(&name("a")));
+    relist(&mut shelf, &[], 20);
+    assert_eq!(shelf.answered(asked, entry("a", 11, "blue")), [(owner("namer"), Cause::Other)]);
+    assert_eq!(version_of(&shelf, "a"), None);
+}
+
+#[test]
+fn a_relist_keeps_what_we_wrote_during_it() {
+    let mut shelf = shelf(&[entry("a", 1, "blue")]);
+    shelf.begin_list();
+    shelf.answered(shelf.moment(Some(&name("a"))), entry("a", 21, "blue"));
+    shelf.listed(entry("a", 1, "blue"));
+    shelf.end_list(Some(20));
+    assert_eq!(version_of(&shelf, "a"), Some(21));
+}
+
+#[test]
+fn a_relist_outranks_versions_from_before_a_restore() {
+    let mut shelf = shelf(&[entry("a", 9, "blue")]);
+    assert_eq!(woken(relist(&mut shelf, &[entry("a", 3, "blue")], 4)), ["namer"]);
+    assert_eq!(version_of(&shelf, "a"), Some(3));
+}
+
+#[test]
+fn a_write_with_no_answer_sends_reads_to_the_server() {
+    let mut shelf = shelf(&[entry("a", 1, "red")]);
+    shelf.doubt(&name("a"));
+    assert!(shelf.get(&name("a")).is_none() && shelf.select(&red()).is_none());
+    shelf.answered(shelf.moment(Some(&name("a"))), entry("a", 1, "red"));
+    assert_eq!(shelf.select(&red()).unwrap().len(), 1);
+}
