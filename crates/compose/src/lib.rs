@@ -1,1 +1,27 @@
 //! Runs a pipeline and plans a composite.
+//!
+//! ```text
+//! select ─→ observe ─→ pipeline ─→ children ─→ writes ─→ (executed elsewhere) ─→ status
+//! ```
+//!
+//! [`plan`] reads through a [`Reader`](flatplane_plan::Reader) and returns data, and [`Planned::status`] is a pure
+//! function of that and of the writes' outcomes. Nothing here does I/O or reads the clock.
+
+mod children;
+mod composite;
+mod connection;
+pub mod names;
+mod observe;
+mod pipeline;
+mod planner;
+mod requirements;
+mod select;
+mod status;
+mod validity;
+mod writes;
+
+pub use composite::Definition;
+pub use pipeline::Functions;
+pub use planner::{Planned, Problem, plan};
+pub use status::{Polling, Status};
+pub use validity::{VALID_PIPELINE, pipeline_validity};

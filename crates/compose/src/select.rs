@@ -1,0 +1,164 @@
+//! Chooses a composite's Composition and revision, and records them with the rest that it needs before it composes.
+
+use std::sync::Arc;
+
+use flatplane_api::{
+    composition,
+    revision::{self, Revision},
+};
+use flatplane_object::{Kind, Object, Selector};
+use flatplane_plan::{Action, Event, Reader, Write, skip::Part};
+use serde_json::{Value, json};
+
+use crate::{
+    Definition, Problem, VALID_PIPELINE,
+    composite::Composite,
+    names::{self, COMPOSITE_LABEL, FINALIZER},
+    pipeline_validity,
+};
+
+const REASON: &str = "SelectComposition";
+
+/// The one update that the composite needs before it composes, if any, and the revision to compose with.
+pub(crate) async fn prepare(
+    composite: &Composite,
+    reader: &dyn Reader,
+) -> (Option<Write>, Result<revision::Spec, Problem>) {
+    let mut draft =
+        Draft { object: (*composite.object).clone(), definition: &composite.definition, reader, events: Vec::new() };
+    draft.object.add_finalizer(FINALIZER);
+    let revision = draft.complete().await;
+    let update = Action::update(&composite.object, draft.object, Part::Main);
+    (update.map(|update| Write { events: draft.events, ..update.to("update composite resource") }), revision)
+}
+
+struct Draft<'a> {
+    object: Object,
+    definition: &'a Definition,
+    reader: &'a dyn Reader,
+    events: Vec<Event>,
+}
+
+impl Draft<'_> {
+    async fn complete(&mut self) -> Result<revision::Spec, Problem> {
+        let composition =
+            self.composition().await.map_err(|why| Problem::new(REASON, "cannot select Composition", why))?;
+        let revision =
+            self.revision(&composition).await.map_err(|why| Problem::composing("cannot fetch Composition", why))?;
+        self.refer("compositionRef", &composition, "Successfully selected composition");
+        self.refer("compositionRevisionRef", revision.name(), "Selected composition revision");
+
+        let spec = self.usable(&revision).await?;
+        if self.object.label(COMPOSITE_LABEL).is_none() {
+            self.object.set(&["metadata", "labels", COMPOSITE_LABEL], self.object.name().to_owned());
+        }
+        let secret = ["spec", "writeConnectionSecretToRef"];
+        if let Some(namespace) = &spec.write_connection_secrets_to_namespace
+            && self.definition.is_legacy()
+            && self.object.get(&secret).is_none()
+        {
+            self.object.set(&secret, json!({"name": self.object.uid(), "namespace": namespace}));
+        }
+        Ok(spec)
+    }
+
+    /// The XRD's default is recorded only once it has proved to exist, so that a mistyped one can still be corrected.
+    async fn composition(&mut self) -> Result<String, String> {
+        let labels = self.definition.path(&["compositionSelector", "matchLabels"]);
+        let default = self.definition.default_composition.as_deref().filter(|_| self.object.get(&labels).is_none());
+        let named =
+            self.definition.enforced_composition.as_deref().or(self.text(&["compositionRef", "name"])).or(default);
+        if let Some(name) = named {
+            return Ok(name.to_owned());
+        }
+        let selector = Selector { labels: self.object.strings(&labels), ..Selector::all(composition::kind()) };
+        let compositions =
+            self.reader.list(&selector).await.map_err(|error| format!("cannot list Compositions: {error}"))?;
+        // Any match will do. Drawing by UID spreads composites evenly, and plans the same way twice.
+        let chosen = compositions
+            .iter()
+            .filter(|composition| composed_kind(composition) == self.object.kind())
+            .min_by_key(|composition| names::sha256(&format!("{}{}", self.object.uid(), composition.name())));
+        let chosen = chosen.ok_or("no compatible Compositions found")?.name();
+        self.refer("compositionRef", chosen, "Successfully selected composition");
+        Ok(chosen.to_owned())
+    }
+
+    async fn revision(&mut self, composition: &str) -> Result<Arc<Object>, String> {
+        let labels = self.definition.path(&["compositionRevisionSelector", "matchLabels"]);
+        let current = self.text(&["compositionRevisionRef", "name"]).map(str::to_owned);
+        if let (Some(default), None, None) =
+            (&self.definition.default_revision_labels, &current, self.object.get(&labels))
+        {
+            self.object.set(&labels, json!(default));
+        }
+        let policy = self.text(&["compositionUpdatePolicy"]);
+        if let (Some("Manual"), Some(current)) = (policy, &current) {
+            return self.get(&revision::kind(), current).await;
+        }
+        let composition = self.get(&composition::kind(), composition).await?;
+        let labels = if policy == Some("Automatic") { self.object.strings(&labels) } else { Default::default() };
+        let selector =
+            Selector { labels, ..Selector::all(revision::kind()) }.with_label(revision::NAME_LABEL, composition.name());
+        let revisions =
+            self.reader.list(&selector).await.map_err(|error| format!("cannot list CompositionRevisions: {error}"))?;
+        let controlled = revisions.into_iter().filter(|revision| revision.is_controlled_by(&composition));
+        // Of equal numbers the first wins, as in Crossplane.
+        let latest =
+            controlled.rev().max_by_key(|revision| revision.get(&["spec", "revision"]).and_then(Value::as_i64));
+        latest.ok_or_else(|| "no compatible CompositionRevisions found".to_owned())
+    }
+
+    async fn usable(&self, revision: &Object) -> Result<revision::Spec, Problem> {
+        let selected = format!("selected CompositionRevision {}", revision.name());
+        let Revision { spec, .. } =
+            revision.decode().map_err(|error| Problem::composing(format!("cannot read {selected}"), error))?;
+        // Running such a revision's pipeline would find nothing desired, and delete every child.
+        if !matches!(spec.mode.as_str(), "" | "Pipeline") || spec.pipeline.is_empty() {
+            return Err(Problem::composing(
+                format!("cannot use {selected}"),
+                "only Pipeline mode with at least one step is supported",
+            ));
+        }
+        let invalid =
+            |why: String| Problem::composing(format!("{selected} does not have a valid function pipeline"), why);
+        let validity = match revision.condition(VALID_PIPELINE) {
+            Some(condition) => condition,
+            // It is a moment old. Its own controller is about to come to the same answer.
+            None => pipeline_validity(&spec.pipeline, self.reader).await.map_err(|error| invalid(error.to_string()))?,
+        };
+        if !validity.is_true() {
+            return Err(invalid(validity.message));
+        }
+        if composed_kind(revision) != self.object.kind() {
+            let why = format!(
+                "referenced composition is not compatible with this composite resource: it composes {}",
+                composed_kind(revision)
+            );
+            return Err(Problem::composing("cannot configure composite resource", why));
+        }
+        Ok(spec)
+    }
+
+    async fn get(&self, kind: &Kind, name: &str) -> Result<Arc<Object>, String> {
+        let found = self.reader.get(&kind.named(name)).await.map_err(|error| error.to_string());
+        let found = found.and_then(|found| found.ok_or_else(|| format!("{name:?} not found")));
+        found.map_err(|why| format!("cannot get {}: {why}", kind.name()))
+    }
+
+    fn refer(&mut self, field: &str, name: &str, announcement: &str) {
+        if self.text(&[field, "name"]) != Some(name) {
+            self.object.set(&self.definition.path(&[field, "name"]), name);
+            self.events.push(Event::normal(REASON, format!("{announcement}: {name}")));
+        }
+    }
+
+    fn text(&self, field: &[&str]) -> Option<&str> {
+        self.object.text(&self.definition.path(field))
+    }
+}
+
+fn composed_kind(composition: &Object) -> Kind {
+    let text = |field| composition.text(&["spec", "compositeTypeRef", field]).unwrap_or_default();
+    Kind::new(text("apiVersion"), text("kind"))
+}

@@ -1,0 +1,171 @@
+//! Orders the writes that take a composite's children from what exists to what is wanted.
+//!
+//! Invariant: nothing leaks or doubles. Old and new references are stored first, then children are applied, then the
+//! unwanted ones are deleted, and a reference is dropped once its object is gone. Cut off anywhere, the next plan
+//! finds every object.
+
+use std::sync::Arc;
+
+use flatplane_object::{Id, Object, object};
+use flatplane_plan::{Action, Event, Hold, Plan, Propagation, Write, skip::Part};
+use serde_json::{Value, json};
+
+use crate::{
+    children::Child,
+    composite::Composite,
+    names::{self, CHILD_MANAGER_PREFIX, CLAIM_LABELS, COMPOSITE_LABEL, COMPOSITE_MANAGER, KEY_ANNOTATION},
+    observe::{Observed, Referent, Role},
+    planner::COMPOSE_REASON,
+};
+
+const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
+
+/// What becomes of an object that the composite refers to.
+#[derive(Debug, PartialEq, Eq)]
+enum Fate {
+    /// A child's apply is aimed at it.
+    Applied,
+    /// It is not written, and stays referred to.
+    Kept,
+    /// The reference goes at once; the object is not ours.
+    Forgotten,
+    /// Its key has moved to an object of another kind, which may stand for the same thing outside the cluster. Once
+    /// that is applied the reference goes, and the object stays until the composite is deleted, as in Crossplane.
+    Replaced,
+    Deleted,
+}
+
+/// `also` is written along with the children.
+pub(crate) fn plan(
+    composite: &Composite,
+    observed: &Observed,
+    children: &[Child],
+    also: Option<Write>,
+) -> Result<Plan, String> {
+    let mut plan = Plan::default();
+    let mut fates = Vec::new();
+    for referent in &observed.referents {
+        fates.push((referent, fate(referent, &composite.object, children, &mut plan.events)?));
+    }
+    let with_fate = |wanted: Fate| fates.iter().filter(move |(_, fate)| *fate == wanted).map(|(referent, _)| *referent);
+    let applied = || children.iter().filter(|child| child.hold.is_none());
+    let references = |replaced_too: bool| {
+        let replaced = with_fate(Fate::Replaced).filter(|_| replaced_too);
+        let others = with_fate(Fate::Kept).chain(with_fate(Fate::Deleted)).chain(replaced).map(|referent| &referent.id);
+        composite.reference_list(applied().map(|child| &child.id).chain(others))
+    };
+
+    let (during, after) = (references(true), references(false));
+    let stored = composite.object.get(&composite.definition.path(&["resourceRefs"]));
+    plan.stage((stored != Some(&during)).then(|| store_references(composite, during.clone())));
+    plan.stage(applied().filter_map(|child| upgrade_managers(child, observed)));
+    let manager: Arc<str> = names::child_manager(&composite.object).into();
+    plan.stage(applied().map(|child| apply(child, &manager)).chain(also));
+
+    // Invariant: deletion needs proof. The pipeline ran to its end, no child is held back, each was seen under its
+    // key, and these stages start only if every apply succeeded.
+    plan.holds = children
+        .iter()
+        .filter_map(|child| Some(Hold { subject: child.key.to_string(), reason: child.hold.clone()? }))
+        .collect();
+    if plan.holds.is_empty() && observed.referents.iter().all(|referent| referent.role != Role::Anonymous) {
+        plan.stage(with_fate(Fate::Deleted).filter_map(strip_labels));
+        plan.stage(with_fate(Fate::Deleted).map(delete));
+        plan.stage((after != during).then(|| Write {
+            events: with_fate(Fate::Replaced).map(|referent| replaced(&referent.id)).collect(),
+            ..store_references(composite, after)
+        }));
+    }
+    Ok(plan)
+}
+
+fn fate(referent: &Referent, composite: &Object, children: &[Child], events: &mut Vec<Event>) -> Result<Fate, String> {
+    let Referent { id, object, role } = referent;
+    // One object can be served under two groups, so UIDs count as well as names.
+    let aims_at_it =
+        |child: &&Child| child.id.same_object(id) || child.live.as_ref().is_some_and(|live| live.uid() == object.uid());
+    Ok(match role {
+        Role::Foreign => Fate::Forgotten,
+        _ if children.iter().filter(aims_at_it).any(|child| child.hold.is_none()) => Fate::Applied,
+        Role::Anonymous => {
+            return Err(format!("encountered composed resource {id} without required {KEY_ANNOTATION:?} annotation"));
+        }
+        Role::Retired => Fate::Kept,
+        Role::Child(_) if children.iter().any(|child| aims_at_it(&child)) => Fate::Kept,
+        Role::Child(key) if children.iter().any(|child| child.key == *key) => Fate::Replaced,
+        Role::Child(_) if object.is_controlled_by(composite) => Fate::Deleted,
+        // After a restore the pipeline may come to want it again, and must then find it under its old name.
+        Role::Child(key) => {
+            let key = key.as_str();
+            let message = format!(
+                "composed resource {key:?} ({id}) is not desired, but is kept because this composite resource does not control it"
+            );
+            events.push(Event::warning(COMPOSE_REASON, message));
+            Fate::Kept
+        }
+    })
+}
+
+fn store_references(composite: &Composite, references: Value) -> Write {
+    let mut desired = Object::new(&composite.object.id());
+    desired.set(&composite.definition.path(&["resourceRefs"]), references);
+    let live = Some(composite.object.clone());
+    Action::Apply { desired: Arc::new(desired), manager: COMPOSITE_MANAGER.into(), part: Part::Main, live }
+        .to("update composed resource references")
+}
+
+/// A child from before server-side apply has managers that would keep its dropped fields for ever. They are all
+/// reset, and after the first apply the one that this leaves behind is removed.
+fn upgrade_managers(child: &Child, observed: &Observed) -> Option<Write> {
+    let live = child.live.as_ref()?;
+    observed.state.resources.get(&child.key).filter(|seen| seen.object.uid() == live.uid())?;
+    let entries = live.items(MANAGED_FIELDS);
+    let manager = |entry: &Value| entry.get("manager").and_then(Value::as_str).unwrap_or_default().to_owned();
+    let kept: Vec<Value> = if entries.iter().any(|entry| manager(entry).starts_with(CHILD_MANAGER_PREFIX)) {
+        entries.iter().filter(|entry| manager(entry) != "before-first-apply").cloned().collect()
+    } else {
+        vec![json!({})]
+    };
+    let purpose = format!("upgrade the managed fields of composed resource {:?}", child.key.as_str());
+    (kept != entries).then(|| Action::patch(live, object! {"metadata": {"managedFields": kept}}).to(purpose))
+}
+
+pub(crate) fn apply_purpose(child: &Child) -> String {
+    format!("apply composed resource {:?}", child.key.as_str())
+}
+
+fn apply(child: &Child, manager: &Arc<str>) -> Write {
+    Action::Apply {
+        desired: child.desired.clone(),
+        manager: manager.clone(),
+        part: Part::Main,
+        live: child.live.clone(),
+    }
+    .to(apply_purpose(child))
+}
+
+/// Tells an object that its composite stopped wanting from one that goes with its composite.
+fn strip_labels(referent: &Referent) -> Option<Write> {
+    let mut stripped = (*referent.object).clone();
+    for label in CLAIM_LABELS.into_iter().chain([COMPOSITE_LABEL]) {
+        stripped.remove(&["metadata", "labels", label]);
+    }
+    Some(
+        Action::update(&referent.object, stripped, Part::Main)?
+            .to(format!("remove the composite's labels from {}", referent.id)),
+    )
+}
+
+fn delete(referent: &Referent) -> Write {
+    let event = Event::normal(COMPOSE_REASON, format!("Deleted {}, which is no longer desired", referent.id));
+    Action::Delete { live: referent.object.clone(), propagation: Propagation::Foreground }
+        .to(format!("delete composed resource {}", referent.id))
+        .announcing(event)
+}
+
+fn replaced(id: &Id) -> Event {
+    let message = format!(
+        "{id} is no longer composed, because its key now names another object; it stays until this composite resource is deleted"
+    );
+    Event::warning(COMPOSE_REASON, message)
+}
