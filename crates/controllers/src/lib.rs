@@ -1,1 +1,25 @@
 //! One module per kind: definitions, revisions and composites.
+
+mod composite;
+mod composition;
+pub mod crd;
+mod definition;
+pub mod functions;
+mod revision;
+pub mod status;
+
+use std::sync::Arc;
+
+pub use flatplane_compose::Polling;
+use flatplane_engine::Controller;
+
+use crate::functions::Resolver;
+
+/// The controllers that always run. Those of composites are started by their definitions.
+pub fn controllers(functions: Arc<Resolver>, polling: Polling) -> Vec<Arc<dyn Controller>> {
+    vec![
+        Arc::new(definition::Definitions { functions, polling }),
+        Arc::new(composition::Compositions),
+        Arc::new(revision::Revisions),
+    ]
+}

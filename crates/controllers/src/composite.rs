@@ -1,0 +1,80 @@
+//! Composites: plan, execute, and report.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use flatplane_api::{
+    composition, function, revision,
+    xrd::{self, Scope},
+};
+use flatplane_compose::{Definition, Polling};
+use flatplane_engine::{Controller, Failure, Run};
+use flatplane_object::{Id, Kind, Object};
+use flatplane_plan::Reader;
+
+use crate::functions::Resolver;
+
+/// The controller of one XRD's composites.
+pub(crate) struct Composites {
+    name: String,
+    xrd: Id,
+    kind: Kind,
+    functions: Arc<Resolver>,
+    polling: Polling,
+}
+
+pub(crate) fn controller_name(xrd: &str) -> String {
+    format!("composite/{xrd}")
+}
+
+impl Composites {
+    pub(crate) fn new(xrd: &str, kind: Kind, functions: Arc<Resolver>, polling: Polling) -> Self {
+        Self { name: controller_name(xrd), xrd: xrd::kind().named(xrd), kind, functions, polling }
+    }
+}
+
+#[async_trait]
+impl Controller for Composites {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn kind(&self) -> Kind {
+        self.kind.clone()
+    }
+
+    /// When polling, children and required resources are not watched.
+    fn follows(&self, kind: &Kind) -> bool {
+        self.polling.interval.is_none()
+            || [self.kind(), xrd::kind(), composition::kind(), revision::kind(), function::kind()].contains(kind)
+    }
+
+    async fn reconcile(&self, run: &Run, composite: Arc<Object>) -> Result<(), Failure> {
+        // Without its XRD this controller is about to be stopped.
+        let Some(xrd) = run.get(&self.xrd).await? else { return Ok(()) };
+        let scope = match xrd.text(&["spec", "scope"]) {
+            Some("Namespaced") => Scope::Namespaced,
+            Some("Cluster") => Scope::Cluster,
+            _ => Scope::LegacyCluster,
+        };
+        let functions = self.functions.for_run(run);
+        let planned = flatplane_compose::plan(composite, Definition::new(&xrd, scope), run, &functions).await;
+        let mut outcomes = run.execute(&planned.plan).await;
+
+        // A status that the server refuses, such as one with a field that the XRD lacks, is reported in a second one.
+        let mut problem = None;
+        for _ in 0..2 {
+            if outcomes.conflicted() {
+                return Err(Failure::Conflict);
+            }
+            let status = planned.status(&outcomes, run.blind_spot(), self.polling, &run.now());
+            let mut reported = run.execute(&status.plan).await;
+            problem = status.problem;
+            if reported.complaint().is_none() {
+                break;
+            }
+            outcomes.0.append(&mut reported.0);
+        }
+        problem.map_or(Ok(()), |problem| Err(Failure::Error(problem.message)))
+    }
+}

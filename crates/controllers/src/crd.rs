@@ -1,0 +1,57 @@
+//! Writing CRDs: our own at start, and those that XRDs define.
+
+use std::{sync::Arc, time::Duration};
+
+use flatplane_engine::{Engine, Failure};
+use flatplane_object::{Kind, Object};
+use flatplane_plan::{Action, Plan, Reader, Write, skip::Part};
+
+use crate::status::execute;
+
+/// Whether the server serves the CRD's kind.
+pub(crate) fn is_established(crd: &Object) -> bool {
+    crd.condition("Established").is_some_and(|condition| condition.is_true())
+}
+
+/// The write that makes `live` into `desired`, with these fields of its metadata. The rest of the metadata stays.
+pub(crate) fn write(desired: Object, live: Option<&Arc<Object>>, metadata: &[&str]) -> Option<Write> {
+    let purpose = format!("apply {}", desired.id());
+    let Some(live) = live else { return Some(Action::Create(Arc::new(desired)).to(purpose)) };
+    let mut next = (**live).clone();
+    for path in metadata.iter().map(|field| vec!["metadata", field]).chain([vec!["spec"]]) {
+        next.set_or_remove(&path, desired.get(&path).cloned());
+    }
+    let update = (next != **live).then(|| Action::Update {
+        desired: Arc::new(next),
+        part: Part::Main,
+        live: live.clone(),
+        unsure: true,
+    });
+    Some(update?.to(purpose))
+}
+
+/// Installs or upgrades the CRDs of our own kinds, and returns once they are served. Where they are already right,
+/// nothing is written. It keeps trying, since an API server that is away now may be back soon.
+pub async fn install(engine: &Engine) {
+    let mut pause = Duration::from_millis(20);
+    loop {
+        match try_install(engine).await {
+            Ok(true) => return,
+            Ok(false) | Err(Failure::Conflict) => {}
+            Err(Failure::Error(error)) => engine.report_setup(format!("cannot install the CRDs: {error}")),
+        }
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(5));
+    }
+}
+
+async fn try_install(engine: &Engine) -> Result<bool, Failure> {
+    let (run, mut writes, mut established) = (engine.once(), Vec::new(), true);
+    for desired in flatplane_api::crds() {
+        let live = run.get(&Kind::crd().named(desired.name())).await?;
+        established &= live.as_deref().is_some_and(is_established);
+        writes.extend(write(desired, live.as_ref(), &[]));
+    }
+    execute(&run, &Plan::of(writes)).await?;
+    Ok(established)
+}

@@ -1,0 +1,187 @@
+//! The one resolver from a step's function to a built-in or a gRPC client.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use flatplane_api::{composition::Step, function};
+use flatplane_builtins::Builtin;
+pub use flatplane_builtins::Options as BuiltinOptions;
+use flatplane_compose::Functions;
+use flatplane_engine::{
+    Run,
+    metrics::{Labels, Timings, timings},
+};
+use flatplane_function::{Error, Function, Request, Response, Severity};
+use flatplane_object::Object;
+use flatplane_plan::Reader;
+use flatplane_remote::Client;
+pub use flatplane_remote::Transport;
+use parking_lot::Mutex;
+use prometheus_client::{
+    metrics::{counter::Counter, family::Family},
+    registry::Registry,
+};
+use tokio::time::{Instant, timeout_at};
+
+const ENDPOINT: &str = "flatplane.dev/endpoint";
+const TLS: &str = "flatplane.dev/tls";
+const BUILTIN: &str = "flatplane.dev/builtin";
+
+/// How functions are run.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The most that one pipeline's calls may take together.
+    pub timeout: Duration,
+    /// For endpoints that are not marked insecure.
+    pub mutual_tls: Option<Transport>,
+    /// The built-ins' flags.
+    pub builtins: BuiltinOptions,
+}
+
+/// Finds the way to run each Function object, and keeps the connections.
+pub struct Resolver {
+    settings: Settings,
+    /// By Function name, with what each was made from.
+    clients: Mutex<HashMap<String, (String, Transport, Client)>>,
+    requests: Family<Labels, Counter>,
+    responses: Family<Labels, Counter>,
+    seconds: Timings,
+}
+
+/// Where a function runs.
+pub enum Runtime {
+    /// In this process.
+    Builtin(Builtin),
+    /// At this address.
+    Endpoint(String, Client),
+}
+
+impl std::fmt::Display for Runtime {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Builtin(builtin) => write!(f, "built in, as {} {}", builtin.name(), builtin.version()),
+            Self::Endpoint(address, _) => write!(f, "called at {address}"),
+        }
+    }
+}
+
+impl Resolver {
+    /// A resolver with no connections yet.
+    pub fn new(settings: Settings, registry: &mut Registry) -> Self {
+        let (requests, responses, seconds) = (Family::default(), Family::default(), timings());
+        registry.register("function_run_function_request", "Calls of functions", requests.clone());
+        registry.register("function_run_function_response", "Calls of functions that have ended", responses.clone());
+        registry.register("function_run_function_seconds", "The time that a call takes", seconds.clone());
+        Self { settings, clients: Mutex::default(), requests, responses, seconds }
+    }
+
+    /// Where `function` runs, or why it cannot.
+    pub fn runtime(&self, function: &Object) -> Result<Runtime, String> {
+        if let Some(address) = function.annotation(ENDPOINT) {
+            return Ok(Runtime::Endpoint(address.to_owned(), self.client(function, address)?));
+        }
+        self.forget(function.name());
+        let package = function.text(&["spec", "package"]).unwrap_or_default();
+        let why = match (Builtin::for_package(package), function.annotation(BUILTIN)) {
+            (Some(builtin), None | Some("true")) => return Ok(Runtime::Builtin(builtin)),
+            (Some(_), Some("false")) => format!("{BUILTIN} asks for the real image of {package}"),
+            (Some(_), Some(other)) => {
+                return Err(format!("the annotation {BUILTIN} is {other:?}; write \"true\" or \"false\""));
+            }
+            (None, _) => format!("{package} is not built in"),
+        };
+        Err(format!(
+            "{why}, and this version of Flatplane cannot run packages; run the function yourself and give its HOST:PORT in the annotation {ENDPOINT}"
+        ))
+    }
+
+    /// Closes the connection to the Function of this name.
+    pub fn forget(&self, name: &str) {
+        self.clients.lock().remove(name);
+    }
+
+    fn client(&self, function: &Object, address: &str) -> Result<Client, String> {
+        let transport = match function.annotation(TLS) {
+            Some("insecure") => &Transport::Insecure,
+            Some(other) => return Err(format!("the annotation {TLS} is {other:?}; this version of Flatplane takes only \"insecure\"")),
+            None => self.settings.mutual_tls.as_ref().ok_or_else(|| {
+                format!("{address} is called over mutual TLS, and there is no client certificate; start with --tls-client-certs-dir, or allow plaintext with the annotation {TLS}: insecure")
+            })?,
+        };
+        let mut clients = self.clients.lock();
+        if let Some((_, _, client)) =
+            clients.get(function.name()).filter(|known| known.0 == address && known.1 == *transport)
+        {
+            return Ok(client.clone());
+        }
+        let client =
+            Client::new(address, transport.clone()).map_err(|error| format!("the annotation {ENDPOINT}: {error}"))?;
+        clients.insert(function.name().to_owned(), (address.to_owned(), transport.clone(), client.clone()));
+        Ok(client)
+    }
+
+    pub(crate) fn for_run<'a>(&'a self, run: &'a Run) -> ForRun<'a> {
+        ForRun { resolver: self, run, deadline: Instant::now() + self.settings.timeout }
+    }
+}
+
+/// The resolver as one run sees it. Function objects are read through the run, so a change to one wakes its users.
+#[derive(Clone, Copy)]
+pub(crate) struct ForRun<'a> {
+    resolver: &'a Resolver,
+    run: &'a Run,
+    deadline: Instant,
+}
+
+/// A function with the run's deadline and the metrics around it.
+struct Call<'a> {
+    within: ForRun<'a>,
+    function: Arc<dyn Function>,
+    name: String,
+    labels: Labels,
+}
+
+#[async_trait]
+impl Functions for ForRun<'_> {
+    async fn resolve<'a>(&'a self, step: &Step) -> Result<Box<dyn Function + 'a>, Error> {
+        let name = step.function_ref.name.clone();
+        let object = self.run.get(&function::kind().named(&name)).await;
+        let object = object.map_err(|error| Error(format!("cannot get Function {name:?}: {error}")))?;
+        let object = object.ok_or_else(|| Error(format!("there is no Function {name:?}")))?;
+        let runtime =
+            self.resolver.runtime(&object).map_err(|why| Error(format!("Function {name:?} is unhealthy: {why}")))?;
+        let (function, target): (Arc<dyn Function>, String) = match runtime {
+            Runtime::Builtin(builtin) => (builtin.function(&self.resolver.settings.builtins), "builtin".to_owned()),
+            Runtime::Endpoint(address, client) => (Arc::new(client), address),
+        };
+        let package = object.text(&["spec", "package"]).unwrap_or_default().to_owned();
+        let labels = vec![("function_name", name.clone()), ("function_package", package), ("grpc_target", target)];
+        Ok(Box::new(Call { within: *self, function, name, labels }))
+    }
+}
+
+#[async_trait]
+impl Function for Call<'_> {
+    async fn run(&self, request: &Request) -> Result<Response, Error> {
+        let ForRun { resolver, run, deadline } = self.within;
+        resolver.requests.get_or_create(&self.labels).inc();
+        let began = Instant::now();
+        let result = run.wait_for(timeout_at(deadline, self.function.run(request))).await.unwrap_or_else(|_| {
+            let limit = resolver.settings.timeout;
+            Err(Error(format!(
+                "timed out: Function {:?} had not answered when the pipeline's {limit:?} were up",
+                self.name
+            )))
+        });
+        let severity = match &result {
+            Err(_) => "Error",
+            Ok(response) if response.is_fatal() => "Fatal",
+            Ok(response) if response.results.iter().any(|result| result.severity == Severity::Warning) => "Warning",
+            Ok(_) => "Normal",
+        };
+        let labels = [self.labels.clone(), vec![("result_severity", severity.to_owned())]].concat();
+        resolver.responses.get_or_create(&labels).inc();
+        resolver.seconds.get_or_create(&labels).observe(began.elapsed().as_secs_f64());
+        result
+    }
+}
