@@ -1,0 +1,108 @@
+//! Wires the engine to its controllers and listeners, for `up` and `core start` alike.
+
+use std::{
+    num::NonZeroU16,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Context;
+use clap::{ArgAction, builder::BoolishValueParser};
+use flatplane_controllers::{
+    Polling, crd,
+    functions::{BuiltinOptions, Resolver, Settings, Transport},
+};
+use flatplane_engine::{Api, Candidate, Controller, Engine};
+use flatplane_object::duration;
+use flatplane_serve::Listener;
+use prometheus_client::registry::Registry;
+use tokio_util::sync::CancellationToken;
+
+#[derive(clap::Args)]
+#[group(id = "engine")]
+#[command(next_help_heading = "Engine")]
+pub(crate) struct Args {
+    /// Wake a composite when a child or a required resource changes. With `=false`, poll.
+    #[arg(long, value_name = "BOOL", default_value_t = true, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    enable_realtime_compositions: bool,
+    /// The time between polls, when realtime compositions are off.
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = positive_duration)]
+    poll_interval: Duration,
+    /// The shortest interval that the annotation crossplane.io/poll-interval can ask for.
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = positive_duration)]
+    min_poll_interval: Duration,
+    /// How many objects of one kind are reconciled at once.
+    #[arg(long, alias = "max-reconcile-rate", value_name = "N", default_value = "100")]
+    max_concurrent_reconciles: NonZeroU16,
+    /// How long one run of a pipeline may take.
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    pipeline_timeout: Duration,
+    /// A folder with the ca.crt, tls.crt and tls.key with which to call functions over mutual TLS.
+    #[arg(long, value_name = "DIR", env = "TLS_CLIENT_CERTS_DIR")]
+    tls_client_certs_dir: Option<PathBuf>,
+    /// Turn on the built-in function-auto-ready's gate CELHealthcheckCustomizations.
+    #[arg(long)]
+    enable_cel_health_checks: bool,
+}
+
+/// A control plane that has not yet started.
+pub(crate) struct Plane {
+    pub(crate) engine: Engine,
+    controllers: Vec<Arc<dyn Controller>>,
+    registry: Arc<Registry>,
+}
+
+pub(crate) struct Listeners {
+    pub(crate) health: Listener,
+    pub(crate) metrics: Listener,
+}
+
+impl Plane {
+    pub(crate) fn new(config: kube::Config, args: &Args) -> anyhow::Result<Self> {
+        let mut registry = Registry::default();
+        let api = Api::new(config).context("cannot make a client from the kubeconfig")?;
+        let engine = Engine::new(api, args.max_concurrent_reconciles.get().into(), &mut registry);
+        let settings = Settings {
+            timeout: args.pipeline_timeout,
+            mutual_tls: args.tls_client_certs_dir.as_deref().map(mutual_tls).transpose()?,
+            builtins: BuiltinOptions { cel_health_checks: args.enable_cel_health_checks },
+        };
+        let functions = Arc::new(Resolver::new(settings, &mut registry));
+        let interval = (!args.enable_realtime_compositions).then_some(args.poll_interval);
+        let polling = Polling { interval, min_interval: args.min_poll_interval };
+        let mut controllers = flatplane_controllers::controllers(functions.clone(), polling);
+        controllers.extend(flatplane_packages::controllers(functions));
+        Ok(Self { engine, controllers, registry: Arc::new(registry) })
+    }
+
+    /// Runs until `stop`, or until the lease is lost.
+    pub(crate) async fn run(
+        self,
+        candidate: Option<Candidate>,
+        listeners: Listeners,
+        stop: &CancellationToken,
+    ) -> anyhow::Result<()> {
+        let Self { engine, controllers, registry } = self;
+        // The listeners outlast the engine, so that a probe during shutdown gets an answer.
+        let (done, probed) = (CancellationToken::new(), engine.clone());
+        tokio::spawn(listeners.health.serve_health(move || probed.readiness(), done.clone()));
+        tokio::spawn(listeners.metrics.serve_metrics(registry, done.clone()));
+        let _done = done.drop_guard();
+        Ok(engine.run(candidate, crd::install(&engine), controllers, stop).await?)
+    }
+}
+
+fn mutual_tls(dir: &Path) -> anyhow::Result<Transport> {
+    let read = |name| {
+        std::fs::read(dir.join(name))
+            .with_context(|| format!("--tls-client-certs-dir: cannot read {}", dir.join(name).display()))
+    };
+    Ok(Transport::Tls { ca: read("ca.crt")?, certificate: read("tls.crt")?, key: read("tls.key")? })
+}
+
+fn positive_duration(text: &str) -> Result<Duration, String> {
+    let duration = duration::parse(text).map_err(|error| error.to_string())?;
+    if duration.is_zero() { Err("it must be more than zero".to_owned()) } else { Ok(duration) }
+}

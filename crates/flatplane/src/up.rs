@@ -1,0 +1,140 @@
+//! `flatplane up`: a local Kubernetes with the engine.
+
+use std::{
+    io::Write,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use anyhow::Context;
+use flatplane_engine::{Candidate, Engine};
+use flatplane_local::Cluster;
+use flatplane_serve::Listener;
+use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    manifests::Manifests,
+    plane::{self, Listeners, Plane},
+    signals,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The folder for the cluster's data, credentials and logs. It is kept for the next start.
+    #[arg(long, value_name = "DIR", default_value = ".flatplane")]
+    dir: PathBuf,
+    /// A file or folder of manifests to apply. Can be repeated.
+    #[arg(long = "filename", short = 'f', value_name = "PATH")]
+    filenames: Vec<PathBuf>,
+    /// Start only Kubernetes.
+    #[arg(long)]
+    no_engine: bool,
+    #[command(flatten)]
+    engine: plane::Args,
+}
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    let (began, stop) = (Instant::now(), signals::stop_token()?);
+    let manifests = Manifests::read(&args.filenames)?;
+    let Some(cluster) = stop.run_until_cancelled(Cluster::start(&args.dir)).await else { return Ok(()) };
+    let mut cluster = cluster?;
+    let result = serve(&mut cluster, &args, &manifests, began, &stop).await;
+    cluster.stop().await;
+    result
+}
+
+async fn serve(
+    cluster: &mut Cluster,
+    args: &Args,
+    manifests: &Manifests,
+    began: Instant,
+    stop: &CancellationToken,
+) -> anyhow::Result<()> {
+    let config =
+        Config::from_custom_kubeconfig(Kubeconfig::from_yaml(cluster.kubeconfig())?, &KubeConfigOptions::default())
+            .await?;
+    let plane = Plane::new(config, &args.engine)?;
+    let engine = plane.engine.clone();
+    let listen = || Listener::bind((Ipv4Addr::LOCALHOST, 0).into());
+    let listeners =
+        if args.no_engine { None } else { Some(Listeners { health: listen().await?, metrics: listen().await? }) };
+    let metrics = listeners.as_ref().map(|listeners| format!("http://{}/metrics", listeners.metrics.address()));
+
+    // Whichever of the two ends first stops the other.
+    let run_engine = async {
+        let _stop = stop.clone().drop_guard();
+        let Some(listeners) = listeners else {
+            stop.cancelled().await;
+            return Ok(());
+        };
+        // The folder's lock keeps other processes from this identity, so a killed one's lease is ours at once.
+        let candidate = Candidate { namespace: "crossplane-system".to_owned(), identity: "flatplane-up".to_owned() };
+        plane.run(Some(candidate), listeners, stop).await
+    };
+    let run_cluster = async {
+        let _stop = stop.clone().drop_guard();
+        let live = async {
+            tokio::select! {
+                prepared = prepare(&engine, manifests, args.no_engine) => prepared?,
+                failure = cluster.failed() => return Err(failure.into()),
+            }
+            let kubeconfig = cluster.publish_kubeconfig()?;
+            let text = welcome(cluster, &kubeconfig, metrics, manifests, began)?;
+            // Whether anyone still reads our output is no reason to stop.
+            let _ = std::io::stdout().write_all(text.as_bytes());
+            Err(cluster.failed().await.into())
+        };
+        stop.run_until_cancelled(live).await.unwrap_or(anyhow::Ok(()))
+    };
+    let (engine_result, cluster_result) = tokio::join!(run_engine, run_cluster);
+    cluster_result.and(engine_result)
+}
+
+async fn prepare(engine: &Engine, manifests: &Manifests, no_engine: bool) -> anyhow::Result<()> {
+    if no_engine {
+        engine.allow_writes();
+    } else {
+        engine.leading().await;
+    }
+    manifests.apply(engine, no_engine).await
+}
+
+fn welcome(
+    cluster: &Cluster,
+    kubeconfig: &Path,
+    metrics: Option<String>,
+    manifests: &Manifests,
+    began: Instant,
+) -> anyhow::Result<String> {
+    let bin = cluster.kubectl().parent().context("kubectl is in no folder")?;
+    let (kubeconfig, bin) = (shell_word(&std::path::absolute(kubeconfig)?), shell_word(&std::path::absolute(bin)?));
+    let mut text = format!("Ready in {:.1} s.\n\n  API server  {}\n", began.elapsed().as_secs_f64(), cluster.url());
+    text.extend(metrics.iter().map(|url| format!("  Metrics     {url}\n")));
+    text += &format!("\nIn another terminal:\n\n  export KUBECONFIG={kubeconfig} PATH={bin}:\"$PATH\"\n");
+    text +=
+        if metrics.is_some() { "  kubectl get xrds,compositions,functions\n" } else { "  kubectl get namespaces\n" };
+    text.extend(manifests.notes.iter().map(|notes| format!("\n{}\n", notes.trim_end())));
+    Ok(text + "\nCtrl-C stops everything, and keeps the data for the next start.\n")
+}
+
+/// A path as one word of a POSIX shell.
+fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+".contains(c)) {
+        return text.into_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_one_word() {
+        assert_eq!(shell_word(Path::new("/a/b.c")), "/a/b.c");
+        assert_eq!(shell_word(Path::new("/a b/$(c)/it's")), r"'/a b/$(c)/it'\''s'");
+    }
+}
