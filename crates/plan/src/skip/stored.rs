@@ -152,3 +152,17 @@ fn is_zero(value: &Value) -> bool {
         Value::Object(fields) => fields.is_empty(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn numbers_compare_by_value_without_losing_digits() {
+        assert!(identical(&json!({"a": [2.0, -0.0, 1e19]}), &json!({"a": [2, 0, 10_000_000_000_000_000_000_u64]})));
+        assert!(!identical(&json!(2.5), &json!(2)));
+        assert!(!identical(&json!(9_007_199_254_740_992.0), &json!(9_007_199_254_740_993_i64)));
+    }
+}

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{
     server::{Outcome, Server, US},
-    subject::{Subject, documents, named},
+    subject::{Subject, crds, documents, named},
 };
 
 pub(crate) async fn ordinary_objects_rest(server: &Server, subjects: &[Subject]) {
@@ -36,6 +36,19 @@ pub(crate) async fn ordinary_objects_rest(server: &Server, subjects: &[Subject])
             assert_eq!(server.verdicts(part, &stale, &live)[0], Verdict::Changed, "{about}: another {precondition}");
             assert!(server.apply(US, part, &stale).await.is_err(), "{about}: another {precondition}");
         }
+    }
+}
+
+/// The schema of a CRD refers to itself.
+pub(crate) async fn a_recursive_schema_is_followed(server: &Server) {
+    for mut crd in crds() {
+        let trial = server.trial(Part::Main, &crd).await;
+        assert_eq!(trial.verdict, Verdict::Unchanged, "{}", trial.evidence);
+
+        let live = server.get(&crd).await;
+        crd.fields_mut()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["title"] =
+            "new".into();
+        assert_eq!(server.verdicts(Part::Main, &crd, &live), [Verdict::Changed]);
     }
 }
 

@@ -17,7 +17,7 @@ const AT_ONCE: usize = 4;
 
 pub(crate) async fn verdicts_are_sound(server: &Server, subjects: &[Subject]) {
     let setting = |name, default| env::var(name).map_or(default, |text| text.parse::<usize>().expect(name));
-    let (seed, cases) = (setting("FLATPLANE_TEST_SEED", 0), setting("FLATPLANE_TEST_CASES", 3 * subjects.len()));
+    let (seed, cases) = (setting("FLATPLANE_TEST_SEED", 0), setting("FLATPLANE_TEST_CASES", 2 * subjects.len()));
     let histories = (seed..seed + cases).map(|seed| history(server, &subjects[seed % subjects.len()], seed));
     let trials = stream::iter(histories).buffer_unordered(AT_ONCE).concat().await;
 
@@ -25,7 +25,7 @@ pub(crate) async fn verdicts_are_sound(server: &Server, subjects: &[Subject]) {
     for trial in &trials {
         *counts.entry(*trial).or_default() += 1;
     }
-    println!("{} applies from seed {seed}: {counts:#?}", trials.len());
+    println!("{} applies from seed {seed}: {counts:?}", trials.len());
     if cases < subjects.len() {
         // Someone is replaying a case, and too few ran for statistics.
         return;

@@ -9,7 +9,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::subject::{Subject, documents, named};
+use crate::subject::{Subject, crds, named};
 
 pub(crate) const US: &str = "us";
 const CONFLICT: u16 = 409;
@@ -56,13 +56,14 @@ impl Server {
         let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
         let mut server = Self { cluster, _dir: dir, client: config.try_into().unwrap(), schemas: HashMap::new() };
 
-        for crd in documents::<Object>(include_str!("data/crds.yaml")) {
+        for crd in crds() {
             server.apply(US, Part::Main, &crd).await.unwrap();
             let kind = Kind::new("example.org/v1", crd.text(&["spec", "names", "kind"]).unwrap());
             server.schemas.insert(kind, vec![Schema::from_crd(&crd, "v1").unwrap()]);
             assert!(Schema::from_crd(&crd, "v2").is_none());
         }
         let mut kinds: Vec<_> = subjects.iter().map(|subject| subject.desired.kind()).collect();
+        kinds.push(Kind::crd());
         kinds.sort();
         kinds.dedup();
         for kind in kinds {

@@ -33,6 +33,10 @@ pub(crate) fn load() -> Vec<Subject> {
     documents(include_str!("data/subjects.yaml"))
 }
 
+pub(crate) fn crds() -> Vec<Object> {
+    documents(include_str!("data/crds.yaml"))
+}
+
 pub(crate) fn documents<T: DeserializeOwned>(text: &str) -> Vec<T> {
     let documents = yaml::read_objects(text.as_bytes()).unwrap().into_iter();
     documents.map(|document| document.object.decode().unwrap()).collect()

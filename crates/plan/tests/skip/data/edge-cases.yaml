@@ -6,14 +6,6 @@ after: {spec: {region: b}}
 verdict: Changed
 needless: false
 ---
-about: a number in another form
-apiVersion: example.org/v1
-kind: Widget
-before: {spec: {ratio: 2, listeners: [{port: 80}]}}
-after: {spec: {ratio: 2.0, listeners: [{port: 80.0}]}}
-verdict: Unchanged
-needless: true
----
 about: a field is dropped
 apiVersion: example.org/v1
 kind: Widget
