@@ -332,5 +332,12 @@ fn unicode_class(name: &str) -> Option<String> {
         return None;
     }
     let exists = |class: &String| Regex::new(&format!("{class}{{0}}")).is_ok();
-    ["gc", "sc"].into_iter().map(|property| format!(r"\p{{{property}={name}}}")).find(exists)
+    // Nor does Go know the four-letter codes of scripts, such as `Latn`.
+    let short_names = ["ahom", "cham", "kawi", "lisu", "miao", "modi", "newa", "thai", "toto"];
+    let is_code = name.len() == 4 && !short_names.contains(&name.to_ascii_lowercase().as_str());
+    ["gc"]
+        .into_iter()
+        .chain((!is_code).then_some("sc"))
+        .map(|property| format!(r"\p{{{property}={name}}}"))
+        .find(exists)
 }

@@ -13,6 +13,9 @@ use crate::sdk::{self, numbers};
 /// How much one run may write. A patch set, a wildcard and an index each multiply what a short input asks for.
 const BUDGET: usize = 128 << 20;
 
+/// What even an object with one field takes: a node of a B-tree.
+const OBJECT_SIZE: usize = 640;
+
 /// An object, and what Go would know about it.
 #[derive(Clone)]
 pub(super) struct Document {
@@ -107,7 +110,7 @@ impl Budget {
     /// Pays for `value`, and for the objects and padded lists that `path` may make on the way.
     pub(super) fn spend_on_write(&mut self, path: &Path, value: &Value) -> Result<(), String> {
         let way = path.segments().iter().map(|segment| match segment {
-            Segment::Field(name) => size_of::<Value>() + name.len(),
+            Segment::Field(name) => OBJECT_SIZE + name.len(),
             Segment::Index(index) => size_of::<Value>() * (index.min(&fieldpath::MAX_INDEX) + 1),
         });
         self.spend(way.sum::<usize>() + size(value))
@@ -121,7 +124,7 @@ pub(super) fn size(value: &Value) -> usize {
             Value::String(text) => text.len(),
             Value::Array(items) => items.iter().map(size).sum(),
             Value::Object(fields) => {
-                fields.iter().map(|(key, value)| size_of::<String>() + key.len() + size(value)).sum()
+                fields.iter().fold(OBJECT_SIZE, |sum, (key, value)| sum + size_of::<String>() + key.len() + size(value))
             }
             _ => 0,
         }

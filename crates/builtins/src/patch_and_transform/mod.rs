@@ -10,7 +10,7 @@ mod readiness;
 mod transform;
 mod validate;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use flatplane_function::{Function, Key, Ready, Request, Resource, Response, SecretData, Severity};
@@ -227,7 +227,7 @@ impl<'a> Run<'a> {
             let child = Resource { object: child.into_object(), connection_details: SecretData::default(), ready };
             self.response.desired.resources.insert(key, child);
         }
-        let environment = std::sync::Arc::unwrap_or_clone(self.environment.into_object());
+        let environment = Arc::unwrap_or_clone(self.environment.into_object());
         self.response.context.get_or_insert_default().insert(ENVIRONMENT.to_owned(), environment.into());
     }
 }

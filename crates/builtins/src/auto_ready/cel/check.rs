@@ -10,8 +10,6 @@ use cel::{
 
 use self::Type::{Bool, Bytes, Double, Duration, Dyn, Int, List, Map, Null, Text, Timestamp, Uint, Unset};
 
-/// A chain such as `a + b + c` is a tree this deep, though the parser does not count it as nesting.
-const MAX_DEPTH: usize = 64;
 const TYPE_NAMES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,27 +34,16 @@ pub(super) enum Type {
 }
 
 pub(super) fn infer(expression: &IdedExpr) -> Result<Type, String> {
-    Checker { variables: vec![("object", Dyn)], depth: 0 }.infer(expression)
+    Checker { variables: vec![("object", Dyn)] }.infer(expression)
 }
 
 struct Checker<'a> {
     variables: Vec<(&'a str, Type)>,
-    depth: usize,
 }
 
 impl<'a> Checker<'a> {
     fn infer(&mut self, node: &'a IdedExpr) -> Result<Type, String> {
-        if self.depth == MAX_DEPTH {
-            return Err("it is nested too deeply".to_owned());
-        }
-        self.depth += 1;
-        let found = self.expression(&node.expr);
-        self.depth -= 1;
-        found
-    }
-
-    fn expression(&mut self, expression: &'a Expr) -> Result<Type, String> {
-        Ok(match expression {
+        Ok(match &node.expr {
             Expr::Literal(LiteralValue::Null) => Null,
             Expr::Literal(LiteralValue::Boolean(_)) => Bool,
             Expr::Literal(LiteralValue::Int(_)) => Int,
@@ -81,7 +68,11 @@ impl<'a> Checker<'a> {
                     EntryExpr::MapEntry(entry) => Some(entry),
                     EntryExpr::StructField(_) => None,
                 });
-                let key = self.common(entries.clone().map(|entry| &entry.key))?;
+                // No key can be a collection, and a type with two branches could double at each step of a chain.
+                let key = match self.common(entries.clone().map(|entry| &entry.key))? {
+                    List(_) | Map(..) => Dyn,
+                    key => key,
+                };
                 Map(key.into(), self.common(entries.map(|entry| &entry.value))?.into())
             }
             Expr::Call(call) => self.call(call)?,

@@ -3,7 +3,7 @@
 mod check;
 mod meter;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, thread};
 
 use cel::{Context, ExecutionError, Value, parser::Parser};
 use flatplane_object::Object;
@@ -11,16 +11,25 @@ use flatplane_object::Object;
 use self::check::Type;
 use crate::{goregexp::Pattern, sdk};
 
-/// The parser and the evaluator recurse, so these two bound the stack that an expression needs.
 const MAX_LENGTH: usize = 10_000;
-const MAX_DEPTH: u16 = 32;
+
+/// The parser's frames are large: a source of [`MAX_LENGTH`] can take 20 MiB of stack, ten times an async worker's.
+const STACK_SIZE: usize = 64 << 20;
 
 pub(super) fn evaluate(source: &str, object: &Object) -> Result<bool, String> {
+    thread::scope(|scope| {
+        let evaluator = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || run(source, object));
+        let outcome = evaluator.map_err(|error| format!("failed to eval the program: {error}"))?.join();
+        outcome.unwrap_or_else(|_| Err("failed to eval the program: the CEL library failed".to_owned()))
+    })
+}
+
+fn run(source: &str, object: &Object) -> Result<bool, String> {
     let uncompiled = |cause: String| format!("failed to compile query: {cause}");
     if source.len() > MAX_LENGTH {
         return Err(uncompiled(format!("it is longer than {MAX_LENGTH} bytes")));
     }
-    let parsed = Parser::new().max_recursion_depth(MAX_DEPTH).parse(source);
+    let parsed = Parser::new().parse(source);
     let mut expression = parsed.map_err(|error| uncompiled(error.to_string()))?;
     if check::infer(&expression).map_err(uncompiled)? != Type::Bool {
         return Err("celQuery does not return a bool type".to_owned());

@@ -1,0 +1,6 @@
+//! The built-ins, through the `Function` trait.
+#![cfg(test)]
+
+mod beyond_upstream;
+mod recorded;
+mod wire;
