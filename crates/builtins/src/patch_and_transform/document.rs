@@ -65,7 +65,14 @@ impl Document {
         Ok(value)
     }
 
-    /// Writes `value` at `path`. Call [`Self::finish_patch`] after a patch's last write.
+    /// Rounds the request's integers as the wire would have, before a patch adds exact ones of its own.
+    pub(super) fn begin_patch(&mut self) {
+        if !self.has_integers {
+            self.object_mut().fields_mut().values_mut().for_each(numbers::to_doubles);
+        }
+    }
+
+    /// Writes `value` at `path`, between [`Self::begin_patch`] and [`Self::finish_patch`].
     pub(super) fn write(
         &mut self,
         path: &Path,
@@ -85,7 +92,6 @@ impl Document {
 
     pub(super) fn finish_patch(&mut self) -> Result<(), &'static str> {
         if !self.has_integers {
-            // What the patch wrote may be an integer that no double equals, and must stay so.
             self.object_mut().fields_mut().values_mut().for_each(numbers::to_integers);
             self.has_integers = true;
         }

@@ -57,6 +57,7 @@ impl Patch {
         }
         let merge = self.merge_options().map_err(|policy| format!("invalid patch policy {policy}"))?;
         to.secret |= from.secret;
+        to.begin_patch();
         if combine.is_none() && self.destination().contains("[*]") {
             return self.write_to_all(to, &value, merge, budget);
         }
