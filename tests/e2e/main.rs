@@ -1,1 +1,23 @@
-//! End to end.
+//! The built binary against a real Kubernetes, started by the same code as `flatplane up`.
+//!
+//! Most tests share one cluster and one engine, each in a namespace and an API group of its own. Those that count
+//! writes or break things start their own.
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "tests fail by panicking"
+)]
+
+mod harness;
+
+mod composing;
+mod definitions;
+mod deleting;
+mod functions;
+mod operating;
+mod realtime;
+mod resting;
+mod selecting;
+mod up;

@@ -56,6 +56,10 @@ fn plan(composition: &Object, mut revisions: Vec<Arc<Object>>) -> Result<Plan, S
     revisions.sort_by_key(|revision| Reverse(number(revision)));
     let next = revisions.first().map_or(0, |latest| number(latest)).saturating_add(1);
     let new = revision::new(composition, next).map_err(|error| format!("cannot read Composition: {error}"))?;
+    if new.label(HASH_LABEL) == Some(composition::UNKNOWN_HASH) && revisions.iter().any(|r| r.name() == new.name()) {
+        let why = "it has a control character or a very long key, so it has no hash";
+        return Err(format!("edits to this Composition make no new revision: {why}"));
+    }
     let update = |live: &Arc<Object>, renumber: bool| {
         let mut revision = (**live).clone();
         if !revision.is_controlled_by(composition) {

@@ -22,6 +22,7 @@ use tracing::Instrument;
 use crate::{
     Engine, Run,
     events::{self, Told},
+    executor::Verdicts,
     pace::{Pace, Stir},
     queue::Queue,
 };
@@ -88,7 +89,7 @@ struct Memory {
     uid: String,
     pace: Pace,
     told: Told,
-    verdicts: Vec<[u8; 32]>,
+    verdicts: Verdicts,
     last_error: Option<String>,
 }
 
@@ -148,13 +149,13 @@ impl Worker {
         if memory.uid != owner.uid() {
             *memory = Memory { uid: owner.uid().to_owned(), ..Memory::default() };
         }
-        run.record.lock().verdicts.earlier = std::mem::take(&mut memory.verdicts);
+        run.record.lock().verdicts = std::mem::take(&mut memory.verdicts);
         let reconcile = AssertUnwindSafe(self.controller.reconcile(run, owner.clone())).catch_unwind();
         let result = reconcile.await.unwrap_or_else(|_| Err(Failure::Error("the reconcile panicked".to_owned())));
 
         let events = {
             let mut record = run.record.lock();
-            memory.verdicts = std::mem::take(&mut record.verdicts.used);
+            memory.verdicts = std::mem::take(&mut record.verdicts).hand_on(result.is_ok());
             let events = std::mem::take(&mut record.events);
             // A stale plan that changed nothing has nothing to tell.
             if result == Err(Failure::Conflict) && !record.wrote {

@@ -1,8 +1,13 @@
 //! The Executor: the only code that writes.
 
 mod request;
+mod verdicts;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
 
 use flatplane_object::{Id, Object};
 use flatplane_plan::{
@@ -11,20 +16,14 @@ use flatplane_plan::{
 };
 use futures::future::join_all;
 
-use self::request::Request;
+pub(crate) use self::verdicts::Verdicts;
+use self::{request::Request, verdicts::WriteKey};
 use crate::{
     Run,
     api::{self, ApiError, Resource},
     queue::Cause,
     store::{Entry, Interest},
 };
-
-/// The writes that the server has shown to change nothing, by [`skip::fingerprint`]. Each run keeps those it used.
-#[derive(Default)]
-pub(crate) struct Verdicts {
-    pub(crate) earlier: Vec<[u8; 32]>,
-    pub(crate) used: Vec<[u8; 32]>,
-}
 
 impl Run {
     /// Carries out a plan: its stages in order, up to the first in which a write fails.
@@ -69,7 +68,7 @@ impl Run {
         self.register(&id.kind, Interest::Object(id.clone()));
 
         let ticket = self.store().ticket(id);
-        let answer = match self.is_needless(&request, &resource).await {
+        let answer = match self.is_needless(&request, &resource, is_owner).await {
             Ok(true) => {
                 self.engine.0.metrics.skipped_writes.inc();
                 return Ok(live.cloned());
@@ -106,7 +105,11 @@ impl Run {
                 record.events.extend_from_slice(&write.events);
             }
             if let Action::Apply { desired, part, .. } = &write.action {
-                record.verdicts.used.push(skip::fingerprint(*part, desired, &object));
+                let fingerprint = skip::fingerprint(*part, desired, &object);
+                record.verdicts.update(self.write_key(id, *part), |precedent| {
+                    precedent.needless_at = Some(fingerprint);
+                    precedent.rewritten |= !changed;
+                });
             }
         }
         if removed {
@@ -119,7 +122,7 @@ impl Run {
 
     /// Invariant: no needless write, and no missed one. A write is skipped only when it is known to change nothing:
     /// by the kind's schema, or else because the server said so of this very object.
-    async fn is_needless(&self, request: &Request<'_>, resource: &Resource) -> Result<bool, ApiError> {
+    async fn is_needless(&self, request: &Request<'_>, resource: &Resource, is_owner: bool) -> Result<bool, ApiError> {
         let (desired, part, live, verdict): (&Object, Part, &Object, Verdict) = match (request.action, request.live) {
             (Action::Apply { desired, manager, part, .. }, Some(live)) => {
                 let schema = self.store().schemas.merging(&resource.kind).await;
@@ -129,18 +132,30 @@ impl Run {
             (Action::Update { desired, part, unsure: true, .. }, Some(live)) => (desired, *part, live, Verdict::Unsure),
             _ => return Ok(false),
         };
+        let key = self.write_key(&live.id(), part);
+        let precedent = self.record.lock().verdicts.get(key);
         if verdict == Verdict::Unchanged {
+            self.record.lock().verdicts.update(key, |_| {});
             return Ok(true);
         }
-        let fingerprint = skip::fingerprint(part, desired, live);
-        let remembered = self.record.lock().verdicts.earlier.contains(&fingerprint);
-        let needless = remembered
-            || (verdict == Verdict::Unsure
-                && skip::same_after_dry_run(live, &self.send(request, resource, true).await?.1));
+        // To the rule, a value that admission control rewrites looks like a change. So a child's first apparent change
+        // in this process is tried dry, as is each of a child that has been rewritten before.
+        let doubtful = verdict == Verdict::Unsure || precedent.map_or(!is_owner, |precedent| precedent.rewritten);
+        let fingerprint = Some(skip::fingerprint(part, desired, live));
+        let needless = precedent.is_some_and(|precedent| precedent.needless_at == fingerprint)
+            || (doubtful && skip::same_after_dry_run(live, &self.send(request, resource, true).await?.1));
         if needless {
-            self.record.lock().verdicts.used.push(fingerprint);
+            self.record.lock().verdicts.update(key, |precedent| {
+                precedent.needless_at = fingerprint;
+                precedent.rewritten |= verdict == Verdict::Changed;
+            });
         }
         Ok(needless)
+    }
+
+    fn write_key(&self, id: &Id, part: Part) -> WriteKey {
+        let form = self.store().catalog.definition(&id.kind).map(|crd| crd.since);
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((id, part, form))
     }
 
     async fn send(

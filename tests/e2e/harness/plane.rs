@@ -1,0 +1,172 @@
+//! Clusters, and processes of the built binary.
+
+use std::{
+    fs,
+    io::{Read, Write},
+    net::TcpStream,
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus, Stdio},
+    sync::{Arc, LazyLock, Mutex},
+};
+
+use flatplane_local::Cluster;
+use flatplane_process::Child;
+use flatplane_test_support::python::PythonFunction;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use super::{Kube, Metrics, PATIENCE, block_on, eventually, until};
+
+/// An empty folder. It stays after the test, with the logs, until the test runs again.
+pub(crate) fn scratch(name: &str) -> PathBuf {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("e2e").join(name);
+    if dir.exists() {
+        fs::remove_dir_all(&dir).unwrap();
+    }
+    fs::create_dir_all(&dir).unwrap();
+    dir
+}
+
+/// A running `flatplane`. It ends when this is dropped, or when the tests' process does.
+pub(crate) struct Process {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    pub(crate) fn start(dir: &Path, args: &[&str]) -> Self {
+        let log = dir.join(format!("flatplane-{:08x}.log", fastrand::u32(..)));
+        let mut command = Command::new(env!("CARGO_BIN_EXE_flatplane"));
+        command.args(args).current_dir(dir).stdin(Stdio::null());
+        Self { child: block_on(async { Child::spawn("flatplane", command, &log).unwrap() }), log }
+    }
+
+    /// All that it has printed.
+    pub(crate) fn output(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn says(&self, part: &str) -> String {
+        until(|| self.output(), |output| output.contains(part))
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_raw(self.child.id().try_into().unwrap()).unwrap(), signal).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn exit(&mut self) -> ExitStatus {
+        let exit = block_on(async { tokio::time::timeout(PATIENCE, self.child.exited()).await });
+        exit.unwrap_or_else(|_| panic!("it is still running:\n{}", self.output())).status.unwrap()
+    }
+}
+
+/// `flatplane core start`.
+pub(crate) struct Engine {
+    pub(crate) process: Process,
+    health: String,
+    metrics: String,
+}
+
+impl Engine {
+    /// The status and body of a path on the health port.
+    pub(crate) fn probe(&self, path: &str) -> (u16, String) {
+        http_get(&self.health, path)
+    }
+
+    pub(crate) fn metrics(&self) -> Metrics {
+        Metrics(http_get(&self.metrics, "/metrics").1)
+    }
+
+    pub(crate) fn leads(&self) -> bool {
+        self.metrics().sum("leader_election_master_status", "") == 1.0
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_until_leading(&self) {
+        until(|| (self.leads(), self.probe("/readyz")), |(leads, (status, _))| *leads && *status == 200);
+    }
+
+    /// How many reconciles the controllers with `part` in their names have finished.
+    pub(crate) fn reconciles(&self, part: &str) -> f64 {
+        self.metrics().sum("controller_runtime_reconcile_total", part)
+    }
+
+    /// Waits until the controllers with `part` in their names have nothing due or running.
+    #[track_caller]
+    pub(crate) fn wait_until_idle(&self, part: &str) {
+        let load = |metrics: Metrics| {
+            metrics.sum("workqueue_depth", part) + metrics.sum("controller_runtime_active_workers", part)
+        };
+        until(|| load(self.metrics()), |load| *load == 0.0);
+    }
+
+    #[track_caller]
+    pub(crate) fn stop(mut self) {
+        self.process.signal(Signal::TERM);
+        assert!(self.process.exit().success(), "{}", self.process.output());
+    }
+}
+
+fn http_get(address: &str, path: &str) -> (u16, String) {
+    let mut stream = TcpStream::connect(address).unwrap();
+    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+}
+
+/// A Kubernetes, and a Python function to go with it.
+pub(crate) struct Plane {
+    pub(crate) cluster: Mutex<Cluster>,
+    pub(crate) kube: Kube,
+    pub(crate) dir: PathBuf,
+    pub(crate) python: PythonFunction,
+}
+
+impl Plane {
+    pub(crate) fn start(name: &str) -> Arc<Self> {
+        let dir = scratch(name);
+        let (cluster, python) =
+            block_on(async { tokio::join!(Cluster::start(&dir), PythonFunction::start(&["--insecure"])) });
+        let cluster = cluster.unwrap();
+        cluster.publish_kubeconfig().unwrap();
+        Arc::new(Self { kube: Kube::new(cluster.kubeconfig()), cluster: Mutex::new(cluster), dir, python })
+    }
+
+    /// The cluster and engine that most tests share.
+    pub(crate) fn shared() -> &'static (Arc<Self>, Engine) {
+        static SHARED: LazyLock<(Arc<Plane>, Engine)> = LazyLock::new(|| {
+            let plane = Plane::start("shared");
+            let engine = plane.engine(&["--pipeline-timeout=10s"]);
+            (plane, engine)
+        });
+        &SHARED
+    }
+
+    /// Starts an engine, and waits until it leads.
+    #[track_caller]
+    pub(crate) fn engine(&self, flags: &[&str]) -> Engine {
+        let engine = self.candidate("kubeconfig", flags);
+        engine.wait_until_leading();
+        engine
+    }
+
+    /// Starts an engine, and waits only until it listens.
+    #[track_caller]
+    pub(crate) fn candidate(&self, kubeconfig: &str, flags: &[&str]) -> Engine {
+        let ports = ["--bind-address=127.0.0.1", "--health-probe-port=0", "--metrics-port=0"];
+        let process = Process::start(
+            &self.dir,
+            &[&["core", "start", "--debug", "--kubeconfig", kubeconfig], &ports[..], flags].concat(),
+        );
+        let first: Value = eventually(|| {
+            let output = process.output();
+            serde_json::from_str(output.lines().next().unwrap_or_default()).map_err(|_| output)
+        });
+        let address = |name: &str| first[name].as_str().unwrap().to_owned();
+        Engine { health: address("health"), metrics: address("metrics"), process }
+    }
+}
