@@ -4,7 +4,6 @@
 //! deleted. Where the real function would crash or run out of memory, the built-in reports a result.
 
 mod auto_ready;
-mod goregexp;
 mod patch_and_transform;
 mod sdk;
 

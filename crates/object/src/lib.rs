@@ -4,6 +4,7 @@ pub mod condition;
 pub mod duration;
 pub mod fieldpath;
 pub mod gofmt;
+pub mod goregexp;
 mod identity;
 mod object;
 pub mod quantity;

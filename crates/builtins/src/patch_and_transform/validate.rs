@@ -1,12 +1,11 @@
 //! The checks that an input passes before any patch runs, in upstream's order and Kubernetes' wording.
 
-use flatplane_object::gofmt::quote;
+use flatplane_object::{gofmt::quote, goregexp::Pattern};
 
 use super::input::{
     Combine, ConnectionDetail, Convert, Input, MatchPattern, Math, Patch, ReadinessCheck, StringTransform, Template,
     Transform,
 };
-use crate::goregexp::Pattern;
 
 /// An error starts with the path of its field, so that a parent can put its own in front.
 type Checked = Result<(), String>;

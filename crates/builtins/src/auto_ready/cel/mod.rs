@@ -6,10 +6,10 @@ mod meter;
 use std::{collections::HashMap, sync::Arc, thread};
 
 use cel::{Context, ExecutionError, Value, parser::Parser};
-use flatplane_object::Object;
+use flatplane_object::{Object, goregexp::Pattern};
 
 use self::check::Type;
-use crate::{goregexp::Pattern, sdk};
+use crate::sdk;
 
 const MAX_LENGTH: usize = 10_000;
 

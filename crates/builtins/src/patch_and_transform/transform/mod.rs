@@ -6,6 +6,7 @@ mod string;
 use flatplane_object::{
     Map,
     gofmt::{self, Arg, UnsupportedFloat},
+    goregexp::Pattern,
 };
 use serde_json::Value;
 
@@ -13,7 +14,7 @@ use super::{
     input::{Match, MatchPattern, Math, Transform},
     validate,
 };
-use crate::{goregexp::Pattern, sdk::numbers};
+use crate::sdk::numbers;
 
 /// What a message shows in place of a value that goes to or comes from a Secret.
 const REDACTED: &str = "(redacted)";

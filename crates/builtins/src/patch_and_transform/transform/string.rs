@@ -4,14 +4,14 @@ use base64::{
     Engine, alphabet,
     engine::{GeneralPurpose, GeneralPurposeConfig},
 };
-use flatplane_object::gofmt::{self, Arg, MAX_OUTPUT, TooLong};
+use flatplane_object::{
+    gofmt::{self, Arg, MAX_OUTPUT, TooLong},
+    goregexp::Pattern,
+};
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
-use crate::{
-    goregexp::Pattern,
-    patch_and_transform::input::{Regexp, Replace, StringTransform},
-};
+use crate::patch_and_transform::input::{Regexp, Replace, StringTransform};
 
 /// Go ignores the unused bits of the last character.
 const BASE64: GeneralPurpose =

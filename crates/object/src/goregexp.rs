@@ -17,7 +17,7 @@ const POSIX_CLASSES: [&str; 14] = [
 /// Why a pattern cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("error parsing regexp: {0}")]
-pub(crate) struct Error(&'static str);
+pub struct Error(&'static str);
 
 const BAD_ESCAPE: Error = Error("invalid escape sequence");
 const BAD_RANGE: Error = Error("invalid character class range");
@@ -25,14 +25,15 @@ const BAD_FLAGS: Error = Error("invalid or unsupported Perl syntax");
 const UNCLOSED_CLASS: Error = Error("missing closing ]");
 
 /// A pattern that Go accepts.
-pub(crate) struct Pattern {
+pub struct Pattern {
     translated: String,
     /// How many groups capture.
-    pub(crate) groups: usize,
+    pub groups: usize,
 }
 
 impl Pattern {
-    pub(crate) fn parse(text: &str) -> Result<Self, Error> {
+    /// Checks `text` by Go's rules.
+    pub fn parse(text: &str) -> Result<Self, Error> {
         let mut parser = Parser { rest: text, ..Parser::default() };
         let mut after_repeat = false;
         while !parser.rest.is_empty() {
@@ -48,7 +49,8 @@ impl Pattern {
         Ok(Self { translated: parser.out, groups: parser.groups })
     }
 
-    pub(crate) fn compile(&self) -> Result<Regex, Error> {
+    /// Builds the matcher.
+    pub fn compile(&self) -> Result<Regex, Error> {
         let compiled = RegexBuilder::new(&self.translated).size_limit(MAX_COMPILED_BYTES).build();
         compiled.map_err(|_| Error("expression too large or nested too deeply"))
     }
