@@ -19,7 +19,7 @@ fn a_built_in_is_healthy_at_once_with_a_revision_and_a_lock_entry() {
     let mut id = function::kind().named("builtin");
     for (number, version) in [(1, "v0.6.5"), (2, "v0.6.7"), (3, "v0.7.0")] {
         id = world.function("builtin", &format!("{repository}:{version}"), json!({}));
-        world.condition(&id, "Healthy", true, "built in, as function-auto-ready v0.7.0");
+        world.condition(&id, "Healthy", true, &format!("built in, as function-auto-ready {version}"));
         let revision = function::revision_kind().named(world.exists(&id).text(&["status", "currentRevision"]).unwrap());
         world.condition(&revision, "RevisionHealthy", true, "");
         world.wait_for(&revision, "/spec/revision", number);

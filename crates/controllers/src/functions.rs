@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use flatplane_api::{composition::Step, function};
-use flatplane_builtins::Builtin;
+use flatplane_builtins::{Builtin, Nearest, Version};
 pub use flatplane_builtins::Options as BuiltinOptions;
 use flatplane_compose::Functions;
 use flatplane_engine::{
@@ -51,7 +51,7 @@ pub struct Resolver {
 /// Where a function runs.
 pub enum Runtime {
     /// In this process.
-    Builtin(Builtin),
+    Builtin(Builtin, Version),
     /// At this address.
     Endpoint(String, Client),
 }
@@ -59,7 +59,7 @@ pub enum Runtime {
 impl std::fmt::Display for Runtime {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Builtin(builtin) => write!(f, "built in, as {} {}", builtin.name(), builtin.version()),
+            Self::Builtin(builtin, version) => write!(f, "built in, as {} {version}", builtin.name()),
             Self::Endpoint(address, _) => write!(f, "called at {address}"),
         }
     }
@@ -82,8 +82,8 @@ impl Resolver {
         }
         self.forget(function.name());
         let package = function.text(&["spec", "package"]).unwrap_or_default();
-        let why = match (Builtin::for_package(package), function.annotation(BUILTIN)) {
-            (Some(builtin), None | Some("true")) => return Ok(Runtime::Builtin(builtin)),
+        let why = match (Nearest::to(package), function.annotation(BUILTIN)) {
+            (Some(nearest), None | Some("true")) => return Ok(Runtime::Builtin(nearest.builtin, nearest.version)),
             (Some(_), Some("false")) => format!("{BUILTIN} asks for the real image of {package}"),
             (Some(_), Some(other)) => {
                 return Err(format!("the annotation {BUILTIN} is {other:?}; write \"true\" or \"false\""));
@@ -151,7 +151,7 @@ impl Functions for ForRun<'_> {
         let runtime =
             self.resolver.runtime(&object).map_err(|why| Error(format!("Function {name:?} is unhealthy: {why}")))?;
         let (function, target): (Arc<dyn Function>, String) = match runtime {
-            Runtime::Builtin(builtin) => (builtin.function(&self.resolver.settings.builtins), "builtin".to_owned()),
+            Runtime::Builtin(builtin, version) => (builtin.function(version, &self.resolver.settings.builtins), "builtin".to_owned()),
             Runtime::Endpoint(address, client) => (Arc::new(client), address),
         };
         let package = object.text(&["spec", "package"]).unwrap_or_default().to_owned();

@@ -10,7 +10,7 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 
 pub(crate) fn answer(builtin: Builtin, options: &Options, request: &Request) -> Response {
-    builtin.function(options).run(request).now_or_never().unwrap().unwrap()
+    builtin.function(builtin.releases().1, options).run(request).now_or_never().unwrap().unwrap()
 }
 
 pub(crate) fn run(builtin: Builtin, options: &Options, request: &Value) -> Value {
