@@ -4,6 +4,7 @@
 //! deleted. Where the real function would crash or run out of memory, the built-in reports a result.
 
 mod auto_ready;
+mod cel;
 mod patch_and_transform;
 mod sdk;
 mod versions;

@@ -1,6 +1,5 @@
 //! function-auto-ready: a verdict for each child that exists and that no earlier step has judged.
 
-mod cel;
 mod health;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -10,7 +9,10 @@ use flatplane_function::{Function, Ready, Request, Response, Severity};
 use flatplane_object::{Map, duration, gofmt::quote};
 use serde::Deserialize;
 
-use crate::sdk::{self, input::Metadata, status};
+use crate::{
+    cel,
+    sdk::{self, input::Metadata, status},
+};
 
 pub(crate) struct AutoReady {
     pub(crate) cel_health_checks: bool,

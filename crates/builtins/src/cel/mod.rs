@@ -16,7 +16,7 @@ const MAX_LENGTH: usize = 10_000;
 /// The parser's frames are large: a source of [`MAX_LENGTH`] can take 20 MiB of stack, ten times an async worker's.
 const STACK_SIZE: usize = 64 << 20;
 
-pub(super) fn evaluate(source: &str, object: &Object) -> Result<bool, String> {
+pub(crate) fn evaluate(source: &str, object: &Object) -> Result<bool, String> {
     thread::scope(|scope| {
         let evaluator = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || run(source, object));
         let outcome = evaluator.map_err(|error| format!("failed to eval the program: {error}"))?.join();
