@@ -1,8 +1,14 @@
 //! Our cases, against the answers that the real functions gave.
 //!
+//! A data file has one case a line, and `#` starts a comment line. Most have the shape that [`whole_responses`] reads.
+//! Any case may have:
+//!
+//! - `release`: the tag, or a list of the tags, that gave the answer. Without it, the newest in the built-in's range.
+//! - `warns`: a part of each warning that only the built-in gives, where it meets a known bug of that release.
+//!
 //! A recorded message is how ours must start. Where our wording differs, only the severity is recorded.
 
-use flatplane_builtins::{Builtin, Options};
+use flatplane_builtins::{Builtin, Options, Version};
 use serde_json::{Value, json};
 
 use crate::wire;
@@ -19,49 +25,91 @@ fn auto_ready() {
 
 #[test]
 fn transforms() {
-    for case in cases(include_str!("transforms.jsonl")) {
-        let request = wire::one_patch(&case["value"], &json!({"fromFieldPath": "v", "transforms": case["transforms"]}));
-        let response = run(Builtin::PatchAndTransform, &Options::default(), &request, &case["results"]);
-        assert_eq!(response.pointer("/desired/resources/db/resource/v"), case.get("output"), "{case}");
+    for case in cases(Builtin::PatchAndTransform, include_str!("transforms.jsonl")) {
+        let patch = json!({"fromFieldPath": "v", "transforms": case.data["transforms"]});
+        let response =
+            case.run(&Options::default(), &wire::one_patch(&case.data["value"], &patch), &case.data["results"]);
+        assert_eq!(response.pointer("/desired/resources/db/resource/v"), case.data.get("output"), "{}", case.data);
     }
 }
 
 #[test]
 fn health_checks() {
-    for case in cases(include_str!("health.jsonl")) {
-        let request = wire::one_child(&case["object"], case["cel"].as_str());
-        let response = run(Builtin::AutoReady, &Options { cel_health_checks: true }, &request, &case["results"]);
-        assert_eq!(response["desired"]["resources"]["db"]["ready"], case["ready"], "{case}");
+    for case in cases(Builtin::AutoReady, include_str!("health.jsonl")) {
+        let request = wire::one_child(&case.data["object"], case.data["cel"].as_str());
+        let response = case.run(&Options { cel_health_checks: true }, &request, &case.data["results"]);
+        let ready = &response["desired"]["resources"]["db"]["ready"];
+        assert_eq!(*ready, case.data["ready"], "{} as {}", case.data, case.release);
     }
 }
 
-fn whole_responses(builtin: Builtin, file: &str) {
-    for mut case in cases(file) {
-        let results = case["response"].as_object_mut().unwrap().remove("results").unwrap_or_default();
-        assert_eq!(run(builtin, &Options::default(), &case["request"], &results), case["response"], "{}", case["name"]);
+/// Checks cases that have a `name`, a `request`, and the `response` as [`wire::run_as`] writes it.
+pub(crate) fn whole_responses(builtin: Builtin, file: &str) {
+    for case in cases(builtin, file) {
+        let mut expected = case.data["response"].clone();
+        let results = expected.as_object_mut().unwrap().remove("results").unwrap_or_default();
+        let response = case.run(&Options::default(), &case.data["request"], &results);
+        assert_eq!(response, expected, "{} as {}", case.data["name"], case.release);
     }
 }
 
-fn cases(file: &str) -> Vec<Value> {
-    let cases: Vec<_> = file.lines().filter(|line| !line.starts_with('#')).map(|line| line.parse().unwrap()).collect();
+/// Each line of a data file, once for each release that it names.
+pub(crate) fn cases(builtin: Builtin, file: &str) -> Vec<Case> {
+    let (oldest, newest) = builtin.releases();
+    let mut cases = Vec::new();
+    for line in file.lines().filter(|line| !line.starts_with('#')) {
+        let data: Value = line.parse().unwrap();
+        let tags = data.get("release").map_or_else(|| vec![json!(newest.to_string())], one_or_many);
+        for release in tags.iter().map(|tag| Version::parse(tag.as_str().unwrap()).unwrap()) {
+            assert!((oldest..=newest).contains(&release), "{} does not reproduce {release}", builtin.name());
+            cases.push(Case { builtin, release, data: data.clone() });
+        }
+    }
     assert!(!cases.is_empty());
     cases
 }
 
-/// Checks the results, and that it makes no difference how whole numbers are held. Returns the rest of the response.
-fn run(builtin: Builtin, options: &Options, request: &Value, results: &Value) -> Value {
-    let mut response = wire::run(builtin, options, request);
-    assert_eq!(wire::run(builtin, options, &with_floats(request)), response, "{request}");
+/// A line of a data file, and a release that answered it.
+pub(crate) struct Case {
+    builtin: Builtin,
+    pub(crate) release: Version,
+    pub(crate) data: Value,
+}
 
-    let ours = response.as_object_mut().unwrap().remove("results").unwrap_or_default();
-    let [ours, theirs] = [&ours, results].map(|results| results.as_array().cloned().unwrap_or_default());
-    assert_eq!(ours.len(), theirs.len(), "{request} gave {ours:?}");
-    for (ours, theirs) in ours.iter().zip(theirs) {
-        assert_eq!(ours["severity"], theirs["severity"], "{request} gave {ours}");
-        let start = theirs["message"].as_str().unwrap_or_default();
-        assert!(ours["message"].as_str().unwrap().starts_with(start), "{request} gave {ours}, not {theirs}");
+impl Case {
+    /// Checks the results, and that it makes no difference how whole numbers are held. Returns the rest of the response.
+    pub(crate) fn run(&self, options: &Options, request: &Value, results: &Value) -> Value {
+        let asked = format!("{request} as {}", self.release);
+        let mut response = wire::run_as(self.builtin, self.release, options, request);
+        assert_eq!(wire::run_as(self.builtin, self.release, options, &with_floats(request)), response, "{asked}");
+
+        let mut ours = one_or_many(&response.as_object_mut().unwrap().remove("results").unwrap_or_default());
+        for part in one_or_many(&self.data["warns"]) {
+            let found = ours.iter().position(|result| {
+                result["severity"] == "SEVERITY_WARNING" && message(result).contains(part.as_str().unwrap())
+            });
+            ours.remove(found.unwrap_or_else(|| panic!("{asked} gave no warning with {part}, but {ours:?}")));
+        }
+        let theirs = one_or_many(results);
+        assert_eq!(ours.len(), theirs.len(), "{asked} gave {ours:?}");
+        for (ours, theirs) in ours.iter().zip(&theirs) {
+            let same = ["severity", "reason", "target"].into_iter().all(|field| ours[field] == theirs[field]);
+            assert!(same && message(ours).starts_with(message(theirs)), "{asked} gave {ours}, not {theirs}");
+        }
+        response
     }
-    response
+}
+
+fn message(result: &Value) -> &str {
+    result["message"].as_str().unwrap_or_default()
+}
+
+fn one_or_many(value: &Value) -> Vec<Value> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.clone(),
+        one => vec![one.clone()],
+    }
 }
 
 fn with_floats(value: &Value) -> Value {
