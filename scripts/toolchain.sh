@@ -1,0 +1,50 @@
+# shellcheck shell=sh
+# Sourced by the other scripts: installs what a build needs, where the machine lacks it.
+
+RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
+
+have() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+# install_packages WHAT APT_NAMES DNF_NAMES
+# shellcheck disable=SC2086 # The names are lists.
+install_packages() {
+    echo "Installing $1." >&2
+    sudo=sudo
+    [ "$(id -u)" != 0 ] || sudo=
+    if have apt-get && have "${sudo:-sh}"; then
+        $sudo apt-get update -q && $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy $2
+    elif have dnf && have "${sudo:-sh}"; then
+        $sudo dnf install -qy $3
+    else
+        echo "error: cannot install $1 on this system; install it and run this again" >&2
+        exit 1
+    fi
+}
+
+rust_is_new_enough() {
+    have cargo && found=$(rustc --version 2>/dev/null | cut -d' ' -f2) && [ -n "$found" ] &&
+        [ "$(printf '%s\n' "$RUST_VERSION" "$found" | sort -V | head -n 1)" = "$RUST_VERSION" ]
+}
+
+need_rust() {
+    have cc || install_packages "a C compiler" "gcc libc6-dev" gcc
+    rust_is_new_enough && return
+    PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
+    rust_is_new_enough && return
+    echo "Installing Rust $RUST_VERSION with rustup. Your shell's profile and default toolchain stay as they are." >&2
+    if have rustup; then
+        rustup toolchain install "$RUST_VERSION" --profile minimal
+    else
+        have curl || install_packages curl "curl ca-certificates" curl
+        installer=$(curl --proto '=https' --tlsv1.2 -fsS https://sh.rustup.rs)
+        echo "$installer" | sh -s -- -y --no-modify-path --profile minimal --default-toolchain "$RUST_VERSION"
+    fi
+    export RUSTUP_TOOLCHAIN="$RUST_VERSION"
+}
+
+# The tests run a function written with the Python SDK, in a virtual environment of their own.
+need_python() {
+    python3 -c 'import ensurepip, venv' 2>/dev/null || install_packages Python "python3 python3-venv" python3
+}
