@@ -1,0 +1,24 @@
+//! Go's text/template and the sprig functions.
+//!
+//! ```text
+//! source ─Template::parse→ Template ─execute(data, Environment)→ Outcome
+//!          with Options:   Send + Sync,                          the output or an Error, and whether
+//!          Function tables parsed once                           the clock or randomness was read
+//! ```
+//!
+//! The crate does no I/O: time and randomness come from the embedder's [`Host`]. Every run is bounded by the
+//! [`limits`].
+
+mod call;
+mod error;
+mod function;
+pub mod limits;
+mod template;
+mod value;
+
+pub use call::{Call, Environment, Host};
+pub use error::{Error, Failure, Stage};
+pub use function::{Args, Body, Function};
+pub use limits::Limit;
+pub use template::{MissingKey, Options, Outcome, Template};
+pub use value::{Entries, Json, List, Map, Opaque, Str, Type, Value};
