@@ -42,8 +42,13 @@ pub fn read_objects(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     Ok(documents)
 }
 
+/// Reads a file that holds one YAML or JSON value of any type.
+pub fn read_value(bytes: &[u8]) -> Result<Value, Error> {
+    super::parse(&decode(bytes)?)
+}
+
 /// The text of a UTF-8 or UTF-16 file, with no byte order mark and with `\n` between its lines.
-fn decode(bytes: &[u8]) -> Result<String, Error> {
+pub(super) fn decode(bytes: &[u8]) -> Result<String, Error> {
     let text = match bytes {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
             return Err(Error::new(1, 1, "the file is in UTF-32; save it as UTF-8"));
@@ -114,7 +119,7 @@ impl Lines<'_> {
     }
 }
 
-fn json_error(text: &str, cause: &serde_json::Error) -> Error {
+pub(super) fn json_error(text: &str, cause: &serde_json::Error) -> Error {
     let message = cause.to_string();
     let message = message.split(" at line ").next().unwrap_or_default();
     let line = text.lines().nth(cause.line().saturating_sub(1)).unwrap_or_default();
@@ -122,7 +127,7 @@ fn json_error(text: &str, cause: &serde_json::Error) -> Error {
     Error::new(cause.line(), column.max(1), format!("invalid JSON: {message}"))
 }
 
-fn normalize_numbers(value: &mut Value) {
+pub(super) fn normalize_numbers(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(normalize_numbers),
         Value::Object(map) => map.values_mut().for_each(normalize_numbers),

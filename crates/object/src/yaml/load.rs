@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use base64::Engine;
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+use saphyr_parser::{Event, Marker, ScalarStyle, Tag};
 use serde_json::Value;
 
 use super::{
     Error,
+    events::Events,
     scalar::{self, Scalar},
 };
 use crate::{Map, gofmt};
@@ -19,7 +20,7 @@ pub const MAX_DEPTH: usize = 128;
 pub const MAX_ALIAS_BYTES: usize = 32 << 20;
 
 /// What a value counts for against [`MAX_ALIAS_BYTES`], besides its text.
-const NODE_BYTES: usize = 64;
+pub(super) const NODE_BYTES: usize = 64;
 
 /// A document's value, and where it was written.
 pub(super) struct Root {
@@ -31,23 +32,17 @@ pub(super) struct Root {
 
 /// The one document of `text` that is not null. `copied` counts the file's bytes towards the alias limit.
 pub(super) fn root(text: &str, copied: &mut usize) -> Result<Option<Root>, Error> {
-    let mut loader = Loader {
-        parser: Parser::new_from_str(text),
-        end: Marker::default(),
-        tight_colons: tight_colons(text),
-        unended_line: unended_line(text),
-        anchors: HashMap::new(),
-        copied,
-        item_lines: Vec::new(),
-    };
+    let mut loader = Loader::new(text, copied);
     let mut root = None;
     loop {
-        match loader.next()? {
+        match loader.events.next()? {
             (Event::StreamEnd, _) => return Ok(root),
             (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
             (event, at) => match loader.node(event, at, 0, false)? {
                 Value::Null => {}
-                _ if root.is_some() => return Err(error(at, "a second document starts here, where one is expected")),
+                _ if root.is_some() => {
+                    return Err(Error::at(at, "a second document starts here, where one is expected"));
+                }
                 value => {
                     root = Some(Root { value, line: at.line(), item_lines: std::mem::take(&mut loader.item_lines) });
                 }
@@ -56,12 +51,14 @@ pub(super) fn root(text: &str, copied: &mut usize) -> Result<Option<Root>, Error
     }
 }
 
+/// The first document of `text`. What follows it is not read.
+pub(super) fn first(text: &str, copied: &mut usize) -> Result<Value, Error> {
+    let mut loader = Loader::new(text, copied);
+    loader.events.first_value()?.map_or(Ok(Value::Null), |(event, at)| loader.node(event, at, 0, false))
+}
+
 struct Loader<'a> {
-    parser: Parser<'a, StrInput<'a>>,
-    /// Where the latest event ended.
-    end: Marker,
-    tight_colons: Vec<(usize, usize)>,
-    unended_line: Option<(usize, usize)>,
+    events: Events<'a>,
     /// Only finished nodes, so an alias inside its own anchor finds nothing.
     anchors: HashMap<usize, (Value, Size)>,
     copied: &'a mut usize,
@@ -69,21 +66,14 @@ struct Loader<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Size {
-    bytes: usize,
-    depth: usize,
+pub(super) struct Size {
+    pub(super) bytes: usize,
+    pub(super) depth: usize,
 }
 
 impl<'a> Loader<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, Marker), Error> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => {
-                self.end = span.end;
-                Ok((event, span.start))
-            }
-            Some(Err(cause)) => Err(error(*cause.marker(), cause.info())),
-            None => Ok((Event::StreamEnd, Marker::default())),
-        }
+    fn new(text: &'a str, copied: &'a mut usize) -> Self {
+        Self { events: Events::new(text), anchors: HashMap::new(), copied, item_lines: Vec::new() }
     }
 
     /// The node that `event` starts, inside `depth` collections. `is_items` marks the root's `items`.
@@ -91,17 +81,13 @@ impl<'a> Loader<'a> {
         let (value, anchor) = match event {
             Event::Alias(anchor) => return self.alias(anchor, at, depth),
             Event::Scalar(text, style, anchor, tag) => {
-                // The parser gives a block scalar a final line break that the text does not have.
-                let is_unended = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded)
-                    && self.unended_line == Some((self.end.line(), self.end.col()));
-                let text = text.strip_suffix('\n').filter(|_| is_unended).unwrap_or(&text);
-                let value = typed(text, style, tag.as_deref(), at)?.into_value();
-                (value.ok_or_else(|| error(at, "JSON has no infinity or NaN; quote this if it is text"))?, anchor)
+                let value = typed(&text, style, tag.as_deref(), at)?.into_value();
+                (value.ok_or_else(|| Error::at(at, "JSON has no infinity or NaN; quote this if it is text"))?, anchor)
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= MAX_DEPTH => return Err(too_deep(at)),
             Event::SequenceStart(anchor, _) => (self.sequence(depth + 1, is_items)?.into(), anchor),
             Event::MappingStart(anchor, _) => (self.mapping(depth + 1)?.into(), anchor),
-            _ => return Err(error(at, "expected a value")),
+            _ => return Err(Error::at(at, "expected a value")),
         };
         self.remember(anchor, &value, at)?;
         Ok(value)
@@ -110,7 +96,7 @@ impl<'a> Loader<'a> {
     fn sequence(&mut self, depth: usize, is_items: bool) -> Result<Vec<Value>, Error> {
         let mut items = Vec::new();
         loop {
-            let (event, at) = self.next()?;
+            let (event, at) = self.events.next()?;
             if event == Event::SequenceEnd {
                 return Ok(items);
             }
@@ -125,30 +111,23 @@ impl<'a> Loader<'a> {
     fn mapping(&mut self, depth: usize) -> Result<Map, Error> {
         let mut map = Map::new();
         loop {
-            let key = match self.next()? {
+            let key = match self.events.next()? {
                 (Event::MappingEnd, _) => return Ok(map),
                 (event, _) if is_merge_key(&event) => None,
                 (event, at) => Some(self.key(event, at, depth)?),
             };
-            let (event, at) = self.next()?;
+            let (event, at) = self.events.next()?;
             let value = self.node(event, at, depth, depth == 1 && key.as_deref() == Some("items"))?;
             match key {
                 Some(key) => drop(map.insert(key, value)),
-                None => merge(&mut map, value).ok_or_else(|| error(at, "<< takes a map, or a list of maps"))?,
+                None => merge(&mut map, value).ok_or_else(|| Error::at(at, "<< takes a map, or a list of maps"))?,
             }
         }
     }
 
     fn key(&mut self, event: Event<'a>, at: Marker, depth: usize) -> Result<String, Error> {
+        self.events.check_key(&event)?;
         let scalar = match event {
-            Event::Scalar(_, ScalarStyle::Plain, ..)
-                if self.tight_colons.binary_search(&(self.end.line(), self.end.col())).is_ok() =>
-            {
-                return Err(error(
-                    self.end,
-                    "Kubernetes reads this colon as text; quote the text, or put a space after the colon",
-                ));
-            }
             Event::Scalar(text, style, anchor, tag) => {
                 let scalar = typed(&text, style, tag.as_deref(), at)?;
                 if anchor != 0 {
@@ -163,10 +142,10 @@ impl<'a> Loader<'a> {
             _ => {
                 let message =
                     "a key cannot be a list or a map; if this is a template such as {{ x }}, render or quote it";
-                return Err(error(at, message));
+                return Err(Error::at(at, message));
             }
         };
-        scalar.and_then(Scalar::into_key).ok_or_else(|| error(at, "this cannot be a key; quote it if it is text"))
+        scalar.and_then(Scalar::into_key).ok_or_else(|| Error::at(at, "this cannot be a key; quote it if it is text"))
     }
 
     fn remember(&mut self, anchor: usize, value: &Value, at: Marker) -> Result<(), Error> {
@@ -180,7 +159,7 @@ impl<'a> Loader<'a> {
 
     fn alias(&mut self, anchor: usize, at: Marker, depth: usize) -> Result<Value, Error> {
         let (value, size) =
-            self.anchors.get(&anchor).ok_or_else(|| error(at, "this alias is inside its own anchor"))?;
+            self.anchors.get(&anchor).ok_or_else(|| Error::at(at, "this alias is inside its own anchor"))?;
         if depth + size.depth > MAX_DEPTH {
             return Err(too_deep(at));
         }
@@ -189,26 +168,10 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// The line and column of each colon right before `,`, `]` or `}`. YAML 1.2 ends a key there, and Kubernetes does not.
-fn tight_colons(text: &str) -> Vec<(usize, usize)> {
-    let mut found = Vec::new();
-    for (number, line) in (1..).zip(text.lines()) {
-        let pairs = line.chars().zip(line.chars().skip(1)).enumerate();
-        found.extend(pairs.filter(|(_, pair)| matches!(pair, (':', ',' | ']' | '}'))).map(|(at, _)| (number, at)));
-    }
-    found
-}
-
-/// The line and column at which the text ends, if its last line has content and no break.
-fn unended_line(text: &str) -> Option<(usize, usize)> {
-    let last = text.rsplit('\n').next().filter(|line| !line.trim_start_matches(' ').is_empty())?;
-    Some((text.lines().count(), last.chars().count()))
-}
-
-fn charge(copied: &mut usize, size: Size, at: Marker) -> Result<(), Error> {
+pub(super) fn charge(copied: &mut usize, size: Size, at: Marker) -> Result<(), Error> {
     *copied += size.bytes;
     if *copied > MAX_ALIAS_BYTES {
-        return Err(error(at, format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20)));
+        return Err(Error::at(at, format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20)));
     }
     Ok(())
 }
@@ -226,7 +189,7 @@ fn size_of(value: &Value) -> Size {
     }
 }
 
-fn is_merge_key(event: &Event<'_>) -> bool {
+pub(super) fn is_merge_key(event: &Event<'_>) -> bool {
     let Event::Scalar(text, style, _, tag) = event else { return false };
     text == "<<" && tag.as_deref().map_or(*style == ScalarStyle::Plain, |tag| core_type(tag) == Some("merge"))
 }
@@ -242,7 +205,7 @@ fn merge(into: &mut Map, value: Value) -> Option<()> {
 }
 
 /// The `int` of `!!int`, and of the same tag written out.
-fn core_type(tag: &Tag) -> Option<&str> {
+pub(super) fn core_type(tag: &Tag) -> Option<&str> {
     if tag.is_yaml_core_schema() { Some(&tag.suffix) } else { tag.suffix.strip_prefix("tag:yaml.org,2002:") }
 }
 
@@ -263,7 +226,7 @@ fn typed(text: &str, style: ScalarStyle, tag: Option<&Tag>, at: Marker) -> Resul
         ("binary", _) => binary(text).map(Scalar::String),
         _ => Some(string()),
     };
-    scalar.ok_or_else(|| error(at, format!("this value is not a valid !!{name}")))
+    scalar.ok_or_else(|| Error::at(at, format!("this value is not a valid !!{name}")))
 }
 
 /// Decodes base64. Like Go's JSON, it puts U+FFFD for each byte that is not UTF-8.
@@ -273,9 +236,5 @@ fn binary(text: &str) -> Option<String> {
 }
 
 pub(super) fn too_deep(at: Marker) -> Error {
-    error(at, format!("lists and maps nest deeper than the limit of {MAX_DEPTH} levels"))
-}
-
-fn error(at: Marker, message: impl Into<String>) -> Error {
-    Error::new(at.line(), at.col() + 1, message)
+    Error::at(at, format!("lists and maps nest deeper than the limit of {MAX_DEPTH} levels"))
 }

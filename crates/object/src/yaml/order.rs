@@ -7,25 +7,37 @@ use crate::Map;
 
 /// The entries of `map`, in that order.
 pub(super) fn sorted(map: &Map) -> Vec<(&str, &Value)> {
-    // The order has cycles (a2 < a10 < a1b < a2), on which the standard sorts may panic. Insertion cannot.
-    let mut entries: Vec<(&str, &Value)> = Vec::with_capacity(map.len());
-    for (key, value) in map {
-        entries.insert(entries.partition_point(|(earlier, _)| !is_before(key, earlier)), (key, value));
-    }
-    entries
+    sort(map.iter().map(|(key, value)| (key.as_str(), value)), |a, b| is_before(a.0, b.0, Library::V2))
 }
 
-fn is_before(a: &str, b: &str) -> bool {
+/// The major version of Go's library.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Library {
+    V2,
+    /// Right after a digit, it puts letters first.
+    V3,
+}
+
+pub(super) fn sort<T>(items: impl Iterator<Item = T>, is_before: impl Fn(&T, &T) -> bool) -> Vec<T> {
+    // The order has cycles (a2 < a10 < a1b < a2), on which the standard sorts may panic. Insertion cannot.
+    let mut sorted = Vec::new();
+    for item in items {
+        sorted.insert(sorted.partition_point(|earlier| !is_before(&item, earlier)), item);
+    }
+    sorted
+}
+
+pub(super) fn is_before(a: &str, b: &str, library: Library) -> bool {
     let Some(((at, x), y)) = a.char_indices().zip(b.chars()).find(|((_, x), y)| x != y) else {
         return a.len() < b.len();
     };
+    let ((shared, a), (_, b)) = (a.split_at(at), b.split_at(at));
+    let letters_first = library == Library::V3 && shared.ends_with(is_digit);
     match (is_letter(x), is_letter(y)) {
         (true, true) => x < y,
-        (true, false) => false,
-        (false, true) => true,
+        (true, false) => letters_first,
+        (false, true) => !letters_first,
         (false, false) => {
-            let (shared, a) = a.split_at(at);
-            let (_, b) = b.split_at(at);
             // A zero inside a number counts, where a leading one does not.
             let inside = (x == '0' || y == '0') && shared.chars().rev().take_while(|&c| is_digit(c)).any(|c| c != '0');
             (digits(a, inside.into()), x) < (digits(b, inside.into()), y)

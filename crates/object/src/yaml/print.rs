@@ -174,7 +174,7 @@ impl Printer {
         self.put('"');
         for (before, c, after) in with_neighbours(text) {
             if escape_all || !is_printable(c) || is_break(c) || c == '"' || c == '\\' {
-                self.escape(c);
+                self.write(&style::escape(c));
             } else if c == ' ' && may_fold && self.column > WIDTH && before.is_some_and(|c| c != ' ') && after.is_some()
             {
                 self.start_line(indent);
@@ -186,30 +186,6 @@ impl Printer {
             }
         }
         self.put('"');
-    }
-
-    fn escape(&mut self, c: char) {
-        self.put('\\');
-        let letter = match c {
-            '\0' => '0',
-            '\u{7}' => 'a',
-            '\u{8}' => 'b',
-            '\t' => 't',
-            '\n' => 'n',
-            '\u{b}' => 'v',
-            '\u{c}' => 'f',
-            '\r' => 'r',
-            '\u{1b}' => 'e',
-            '"' | '\\' => c,
-            NEXT_LINE => 'N',
-            '\u{a0}' => '_',
-            '\u{2028}' => 'L',
-            '\u{2029}' => 'P',
-            ..='\u{ff}' => return self.write(&format!("x{:02X}", u32::from(c))),
-            ..='\u{ffff}' => return self.write(&format!("u{:04X}", u32::from(c))),
-            _ => return self.write(&format!("U{:08X}", u32::from(c))),
-        };
-        self.put(letter);
     }
 
     fn start_entry(&mut self, indent: usize, same_line: bool) {

@@ -1,5 +1,6 @@
 //! What an unquoted scalar means to Kubernetes, and how Go writes numbers.
 
+use jiff::civil::DateTime;
 use regex::Regex;
 use serde_json::{Number, Value};
 
@@ -112,17 +113,30 @@ fn float(text: &str) -> Option<Scalar> {
 
 /// Whether Go's reader takes the text for a date or a time.
 pub(super) fn is_timestamp(text: &str) -> bool {
+    timestamp(text).is_some()
+}
+
+/// The time that Go's reader takes the text for, and its zone in seconds east of UTC.
+pub(super) fn timestamp(text: &str) -> Option<(DateTime, i32)> {
+    if text.as_bytes().get(4) != Some(&b'-') {
+        return None;
+    }
     let timestamp = pattern!(
         r"(?x) ^([0-9]{4}) - ([0-9]{1,2}) - ([0-9]{1,2}) (?:
-            ([Tt] | \x20+) (?:[01]?[0-9] | 2[0-3]) (?: :[0-5]?[0-9] ){2} (?:[.,][0-9]+)?
-            (Z | [-+] (?:[01][0-9] | 2[0-4]) : (?:[0-5][0-9] | 60))?
+            ([Tt] | \x20+) ([01]?[0-9] | 2[0-3]) : ([0-5]?[0-9]) : ([0-5]?[0-9]) (?:[.,]([0-9]+))?
+            (Z | [-+] ([01][0-9] | 2[0-4]) : ([0-5][0-9] | 60))?
         )?$"
     );
-    let Some(parts) = timestamp.captures(text) else { return false };
+    let parts = timestamp.captures(text)?;
     let part = |index| parts.get(index).map_or("", |part| part.as_str());
-    let (Ok(year), Ok(month), Ok(day)) = (part(1).parse(), part(2).parse(), part(3).parse()) else { return false };
-    let has_zone = !part(5).is_empty();
-    has_zone == part(4).eq_ignore_ascii_case("t") && jiff::civil::Date::new(year, month, day).is_ok()
+    let small = |index| part(index).parse::<i8>().unwrap_or_default();
+    if part(9).is_empty() == part(4).eq_ignore_ascii_case("t") {
+        return None;
+    }
+    let nanos = format!("{:0<9.9}", part(8)).parse().ok()?;
+    let local = DateTime::new(part(1).parse().ok()?, small(2), small(3), small(5), small(6), small(7), nanos).ok()?;
+    let offset = (i32::from(small(10)) * 60 + i32::from(small(11))) * 60;
+    Some((local, if part(9).starts_with('-') { -offset } else { offset }))
 }
 
 /// A finite float as Go's YAML library writes it.

@@ -51,3 +51,27 @@ pub(super) fn is_printable(c: char) -> bool {
 pub(super) fn is_break(c: char) -> bool {
     matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
+
+/// How a character is escaped between double quotes.
+pub(super) fn escape(c: char) -> String {
+    let letter = match c {
+        '\0' => '0',
+        '\u{7}' => 'a',
+        '\u{8}' => 'b',
+        '\t' => 't',
+        '\n' => 'n',
+        '\u{b}' => 'v',
+        '\u{c}' => 'f',
+        '\r' => 'r',
+        '\u{1b}' => 'e',
+        '"' | '\\' => c,
+        '\u{85}' => 'N',
+        '\u{a0}' => '_',
+        '\u{2028}' => 'L',
+        '\u{2029}' => 'P',
+        ..='\u{ff}' => return format!("\\x{:02X}", u32::from(c)),
+        ..='\u{ffff}' => return format!("\\u{:04X}", u32::from(c)),
+        _ => return format!("\\U{:08X}", u32::from(c)),
+    };
+    format!("\\{letter}")
+}

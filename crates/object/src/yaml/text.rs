@@ -28,11 +28,20 @@ pub fn parse(text: &str) -> Result<Value, Error> {
 
 /// Reads the one document of `text` that is not null.
 pub(super) fn document(text: &str, spent: &mut Spent) -> Result<Option<Root>, Error> {
+    read(text, spent, load::root)
+}
+
+/// Reads `text` with `load`, which counts what aliases copy in its second argument.
+pub(super) fn read<T>(
+    text: &str,
+    spent: &mut Spent,
+    load: fn(&str, &mut usize) -> Result<T, Error>,
+) -> Result<T, Error> {
     let original = characters(text)?;
     let mut text = Cow::Borrowed(&*original);
     loop {
         let mut copied = spent.copied;
-        let error = match load::root(&text, &mut copied) {
+        let error = match load(&text, &mut copied) {
             Ok(root) => {
                 spent.copied = copied;
                 return Ok(root);
