@@ -1,7 +1,9 @@
 //! CEL's static types, which the cel crate does not check.
 //!
-//! The real function refuses an expression unless it is known to be a bool before it runs: `object.status.ready` is
-//! refused and `object.status.ready == true` is not. A refused check gives a warning and no verdict.
+//! cel-go refuses an expression that cannot be well typed before it runs it, and a function may ask for more: for
+//! auto-ready `object.status.ready` is not known to be a bool, and `object.status.ready == true` is.
+
+use std::{collections::BTreeSet, fmt};
 
 use cel::{
     IdedExpr,
@@ -9,6 +11,7 @@ use cel::{
 };
 
 use self::Type::{Bool, Bytes, Double, Duration, Dyn, Int, List, Map, Null, Text, Timestamp, Uint, Unset};
+use super::protocol::{self, Message};
 
 const TYPE_NAMES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
@@ -31,14 +34,48 @@ pub(super) enum Type {
     Kind,
     List(Box<Type>),
     Map(Box<Type>, Box<Type>),
+    Message(Message),
 }
 
-pub(super) fn infer(expression: &IdedExpr) -> Result<Type, String> {
-    Checker { variables: vec![("object", Dyn)] }.infer(expression)
+impl Type {
+    pub(super) fn by_name(value: Self) -> Self {
+        Map(Text.into(), value.into())
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Dyn | Unset => f.write_str("dyn"),
+            Null => f.write_str("null_type"),
+            Text => f.write_str("string"),
+            Self::Kind => f.write_str("type"),
+            Timestamp | Duration => write!(f, "google.protobuf.{self:?}"),
+            List(item) => write!(f, "list({item})"),
+            Map(key, value) => write!(f, "map({key}, {value})"),
+            Self::Message(message) => write!(f, "{}.{message:?}", protocol::PACKAGE),
+            Bool | Int | Uint | Double | Bytes => f.write_str(&format!("{self:?}").to_lowercase()),
+        }
+    }
+}
+
+/// The ids of the expressions that, by their types, must be run in a special way.
+#[derive(Default)]
+pub(super) struct Notes {
+    /// Each `has` that asks about a message.
+    pub(super) presence_tests: BTreeSet<u64>,
+    /// Each map of which only the size or one key is asked.
+    pub(super) probed: BTreeSet<u64>,
+}
+
+pub(super) fn infer<'a>(expression: &'a IdedExpr, variables: Vec<(&'a str, Type)>) -> Result<(Type, Notes), String> {
+    let mut checker = Checker { variables, notes: Notes::default() };
+    checker.infer(expression).map(|found| (found, checker.notes))
 }
 
 struct Checker<'a> {
     variables: Vec<(&'a str, Type)>,
+    notes: Notes,
 }
 
 impl<'a> Checker<'a> {
@@ -60,6 +97,12 @@ impl<'a> Checker<'a> {
                 Dyn | Unset | Map(..) if select.test => Bool,
                 Dyn | Unset => Dyn,
                 Map(_, value) => *value,
+                Type::Message(message) => {
+                    let field = message.field(&select.field);
+                    let field = field.ok_or_else(|| format!("undefined field '{}'", select.field))?;
+                    self.notes.presence_tests.extend(select.test.then_some(node.id));
+                    if select.test { Bool } else { field }
+                }
                 _ => return Err(format!("cannot select '{}' from a value that has no fields", select.field)),
             },
             Expr::List(list) => List(self.common(list.elements.iter())?.into()),
@@ -104,6 +147,9 @@ impl<'a> Checker<'a> {
         let operands = call.target.as_deref().into_iter().chain(&call.args);
         let operands = operands.map(|operand| self.infer(operand)).collect::<Result<Vec<_>, _>>()?;
         let name = call.func_name.as_str();
+        if let ("@in" | "size", Some(Map(..))) = (name, operands.last()) {
+            self.notes.probed.extend(call.args.last().or(call.target.as_deref()).map(|map| map.id));
+        }
         let found = match (name, call.target.is_some(), operands.as_slice()) {
             ("_==_" | "_!=_", _, [left, right]) => unify(left, right).map(|_| Bool),
             ("_?_:_", _, [Bool | Dyn, yes, no]) => unify(yes, no),
@@ -129,7 +175,8 @@ impl<'a> Checker<'a> {
                 results.reduce(|first, second| if first == second { first } else { Dyn })
             }
         };
-        found.ok_or_else(|| format!("found no matching overload for '{name}' applied to {operands:?}"))
+        let types = || operands.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
+        found.ok_or_else(|| format!("found no matching overload for '{name}' applied to '({})'", types()))
     }
 }
 
@@ -138,7 +185,9 @@ fn unify(left: &Type, right: &Type) -> Option<Type> {
     match (left, right) {
         (Unset, other) | (other, Unset) => Some(other.clone()),
         (Dyn, _) | (_, Dyn) => Some(Dyn),
-        (Null, other @ (Timestamp | Duration)) | (other @ (Timestamp | Duration), Null) => Some(other.clone()),
+        (Null, other) | (other, Null) if matches!(other, Timestamp | Duration | Type::Message(_)) => {
+            Some(other.clone())
+        }
         (List(left), List(right)) => Some(List(unify(left, right)?.into())),
         (Map(key, value), Map(other_key, other_value)) => {
             Some(Map(unify(key, other_key)?.into(), unify(value, other_value)?.into()))

@@ -3,40 +3,49 @@
 //! Whatever an expression builds is made of what it read from variables and of its own literals. So each read is
 //! charged for its size, and each turn of a loop for the length of the source.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use cel::{
     Context, ExecutionError, IdedExpr, Value,
-    common::ast::{CallExpr, EntryExpr, Expr},
+    common::ast::{CallExpr, Expr},
     objects::Key,
 };
 
+use super::operands;
+
 const BUDGET: usize = 64 << 20;
+
+pub(super) const COST_LIMIT: &str = "cost limit";
 
 /// Names that no source can spell.
 const READ: &str = "@read";
 const TURN: &str = "@turn";
 const MATCHES: &str = "@matches";
 
-/// Rewrites `expression` to charge as it goes, and to match as Go does.
+/// Rewrites `expression` to charge as it goes, and to match as Go does. Reading a map that is only `probed` is free.
 pub(super) fn install(
     expression: &mut IdedExpr,
     context: &mut Context<'_, '_>,
     source_len: usize,
+    variables: Vec<String>,
+    probed: &BTreeSet<u64>,
 ) -> Result<(), String> {
     let spent = Arc::new(AtomicUsize::new(0));
     let charge = move |value: Value, bytes: usize| {
         if spent.fetch_add(bytes, Ordering::Relaxed) + bytes > BUDGET {
-            return Err(ExecutionError::function_error("cost limit", "the expression does too much work"));
+            return Err(ExecutionError::function_error(COST_LIMIT, "the expression does too much work"));
         }
         Ok(value)
     };
     let charge_turn = charge.clone();
     let read = move |value: Value| charge(value.clone(), size(&value));
-    rewrite(expression, &mut vec!["object".to_owned()]);
+    Rewriter { variables, probed }.rewrite(expression);
     context
         .add_function(READ, read)
         .and_then(|()| context.add_function(TURN, move |value: Value| charge_turn(value, source_len + 256)))
@@ -44,46 +53,51 @@ pub(super) fn install(
         .map_err(|error| error.to_string())
 }
 
-fn rewrite(node: &mut IdedExpr, variables: &mut Vec<String>) {
-    if reads(&node.expr, variables) {
-        return wrap(node, READ);
-    }
-    match &mut node.expr {
-        Expr::Call(call) => {
-            if call.func_name == "matches" {
+struct Rewriter<'a> {
+    variables: Vec<String>,
+    probed: &'a BTreeSet<u64>,
+}
+
+impl Rewriter<'_> {
+    fn rewrite(&mut self, node: &mut IdedExpr) {
+        if self.is_read(&node.expr) {
+            self.rewrite_indexes(node);
+            if !self.probed.contains(&node.id) {
+                wrap(node, READ);
+            }
+            return;
+        }
+        match &mut node.expr {
+            Expr::Call(call) if call.func_name == "matches" => {
                 call.func_name = MATCHES.to_owned();
                 call.args.splice(..0, call.target.take().map(|target| *target));
             }
-            let operands = call.target.as_deref_mut().into_iter().chain(&mut call.args);
-            operands.for_each(|operand| rewrite(operand, variables));
-        }
-        Expr::Comprehension(comprehension) => {
-            rewrite(&mut comprehension.iter_range, variables);
-            variables.push(comprehension.iter_var.clone());
-            rewrite(&mut comprehension.loop_step, variables);
-            variables.pop();
-            wrap(&mut comprehension.loop_cond, TURN);
-        }
-        Expr::List(list) => list.elements.iter_mut().for_each(|element| rewrite(element, variables)),
-        Expr::Map(map) => {
-            for entry in &mut map.entries {
-                if let EntryExpr::MapEntry(entry) = &mut entry.expr {
-                    rewrite(&mut entry.key, variables);
-                    rewrite(&mut entry.value, variables);
-                }
+            Expr::Comprehension(comprehension) => {
+                self.rewrite(&mut comprehension.iter_range);
+                self.variables.push(comprehension.iter_var.clone());
+                self.rewrite(&mut comprehension.loop_step);
+                self.variables.pop();
+                return wrap(&mut comprehension.loop_cond, TURN);
             }
+            _ => {}
         }
-        Expr::Select(select) => rewrite(&mut select.operand, variables),
-        _ => {}
+        operands(node).into_iter().for_each(|operand| self.rewrite(operand));
     }
-}
 
-/// Whether it is a variable or a field of one.
-fn reads(expression: &Expr, variables: &[String]) -> bool {
-    match expression {
-        Expr::Ident(name) => variables.contains(name),
-        Expr::Select(select) => reads(&select.operand.expr, variables),
-        _ => false,
+    /// Whether it is a variable or a part of one. Only the part is paid for.
+    fn is_read(&self, expression: &Expr) -> bool {
+        match expression {
+            Expr::Ident(name) => self.variables.contains(name),
+            Expr::Select(select) => self.is_read(&select.operand.expr),
+            Expr::Call(call) => call.func_name == "_[_]" && call.args.first().is_some_and(|of| self.is_read(&of.expr)),
+            _ => false,
+        }
+    }
+
+    fn rewrite_indexes(&mut self, read: &mut IdedExpr) {
+        let mut parts = operands(read).into_iter();
+        parts.next().into_iter().for_each(|whole| self.rewrite_indexes(whole));
+        parts.for_each(|index| self.rewrite(index));
     }
 }
 

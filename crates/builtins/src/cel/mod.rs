@@ -1,14 +1,20 @@
-//! Health checks written in CEL, over the variable `object`.
+//! Conditions written in CEL, checked and run as cel-go does.
 
 mod check;
 mod meter;
+mod protocol;
 
 use std::{collections::HashMap, sync::Arc, thread};
 
-use cel::{Context, ExecutionError, Value, parser::Parser};
-use flatplane_object::{Object, goregexp::Pattern};
+use cel::{
+    Context, ExecutionError, IdedExpr, Value,
+    common::ast::{EntryExpr, Expr},
+    parser::Parser,
+};
+use flatplane_function::State;
+use flatplane_object::{Map, Object, goregexp::Pattern};
 
-use self::check::Type;
+use self::{check::Type, protocol::Message};
 use crate::sdk;
 
 const MAX_LENGTH: usize = 10_000;
@@ -16,35 +22,129 @@ const MAX_LENGTH: usize = 10_000;
 /// The parser's frames are large: a source of [`MAX_LENGTH`] can take 20 MiB of stack, ten times an async worker's.
 const STACK_SIZE: usize = 64 << 20;
 
+/// What a name in an expression stands for.
+#[derive(Clone, Copy)]
+pub(crate) enum Variable<'a> {
+    /// A value whose type is not known until the expression runs.
+    Dyn(&'a serde_json::Value),
+    /// A `google.protobuf.Struct`, empty if unset.
+    Struct(Option<&'a Map>),
+    /// The protocol's `State` message.
+    State(&'a State),
+}
+
+/// The static types that an expression may have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Expect {
+    Bool,
+    BoolOrDyn,
+}
+
+/// Why an expression gave no verdict. Each function has its own words for these.
+pub(crate) enum Error {
+    Syntax(String),
+    Types(String),
+    /// It has this static type.
+    NeverBool(String),
+    NotBool,
+    /// It failed as it ran. `cause` may quote the variables' values, and `discreet` does not.
+    Failed {
+        cause: String,
+        discreet: String,
+    },
+}
+
+/// Runs one of function-auto-ready's health checks, over the variable `object`.
 pub(crate) fn evaluate(source: &str, object: &Object) -> Result<bool, String> {
-    thread::scope(|scope| {
-        let evaluator = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || run(source, object));
-        let outcome = evaluator.map_err(|error| format!("failed to eval the program: {error}"))?.join();
-        outcome.unwrap_or_else(|_| Err("failed to eval the program: the CEL library failed".to_owned()))
+    run(source, &[("object", Variable::Dyn(object.as_value()))], Expect::Bool).map_err(|error| match error {
+        Error::Syntax(cause) | Error::Types(cause) => format!("failed to compile query: {cause}"),
+        Error::NeverBool(_) | Error::NotBool => "celQuery does not return a bool type".to_owned(),
+        Error::Failed { cause, discreet } => {
+            format!("failed to eval the program: {}", if sdk::is_secret(object) { discreet } else { cause })
+        }
     })
 }
 
-fn run(source: &str, object: &Object) -> Result<bool, String> {
-    let uncompiled = |cause: String| format!("failed to compile query: {cause}");
+pub(crate) fn run(source: &str, variables: &[(&str, Variable<'_>)], expect: Expect) -> Result<bool, Error> {
+    thread::scope(|scope| {
+        let evaluator = thread::Builder::new().stack_size(STACK_SIZE);
+        let evaluator = evaluator.spawn_scoped(scope, || run_here(source, variables, expect));
+        let outcome = evaluator.map_err(|error| Error::plain(error.to_string()))?.join();
+        outcome.unwrap_or_else(|_| Err(Error::plain("the CEL library failed".to_owned())))
+    })
+}
+
+fn run_here(source: &str, variables: &[(&str, Variable<'_>)], expect: Expect) -> Result<bool, Error> {
     if source.len() > MAX_LENGTH {
-        return Err(uncompiled(format!("it is longer than {MAX_LENGTH} bytes")));
+        return Err(Error::Syntax(format!("it is longer than {MAX_LENGTH} bytes")));
     }
-    let parsed = Parser::new().parse(source);
-    let mut expression = parsed.map_err(|error| uncompiled(error.to_string()))?;
-    if check::infer(&expression).map_err(uncompiled)? != Type::Bool {
-        return Err("celQuery does not return a bool type".to_owned());
+    let mut expression = Parser::new().parse(source).map_err(|error| Error::Syntax(error.to_string()))?;
+    if variables.iter().any(|(_, variable)| matches!(variable, Variable::State(_))) {
+        protocol::inline_constants(&mut expression);
     }
+    let types = variables.iter().map(|(name, variable)| (*name, variable.r#type())).collect();
+    let (found, notes) = check::infer(&expression, types).map_err(Error::Types)?;
+    if !(found == Type::Bool || matches!(found, Type::Dyn | Type::Unset) && expect == Expect::BoolOrDyn) {
+        return Err(Error::NeverBool(found.to_string()));
+    }
+    protocol::rewrite_presence_tests(&mut expression, &notes.presence_tests);
 
     let mut context = Context::default();
-    context.add_variable_from_value("object", to_cel(object.as_value()));
-    meter::install(&mut expression, &mut context, source.len())?;
-    match context.resolve(&expression) {
-        Ok(value) => Ok(value == Value::Bool(true)),
-        Err(_) if sdk::is_secret(object) => {
-            Err("failed to eval the program: the cause is withheld, since it may quote the Secret".to_owned())
+    for (name, variable) in variables.iter().filter(|(name, _)| source.contains(name)) {
+        context.add_variable_from_value(*name, variable.value());
+    }
+    let names = variables.iter().map(|(name, _)| (*name).to_owned()).collect();
+    meter::install(&mut expression, &mut context, source.len(), names, &notes.probed).map_err(Error::plain)?;
+    match context.resolve(&expression).map_err(|error| Error::at_run_time(&error, source))? {
+        Value::Bool(verdict) => Ok(verdict),
+        _ => Err(Error::NotBool),
+    }
+}
+
+impl Variable<'_> {
+    fn r#type(self) -> Type {
+        match self {
+            Self::Dyn(_) => Type::Dyn,
+            Self::Struct(_) => Type::by_name(Type::Dyn),
+            Self::State(_) => Type::Message(Message::State),
         }
-        Err(ExecutionError::NoSuchKey(key)) => Err(format!("failed to eval the program: no such key: {key}")),
-        Err(error) => Err(format!("failed to eval the program: {error}")),
+    }
+
+    fn value(self) -> Value {
+        match self {
+            Self::Dyn(value) => to_cel(value),
+            Self::Struct(fields) => {
+                by_name(fields.into_iter().flatten().map(|(key, value)| (key.as_str(), to_cel(value))))
+            }
+            Self::State(state) => protocol::state(state),
+        }
+    }
+}
+
+impl Error {
+    /// A failure that quotes nothing.
+    fn plain(cause: String) -> Self {
+        Self::Failed { discreet: cause.clone(), cause }
+    }
+
+    fn at_run_time(error: &ExecutionError, source: &str) -> Self {
+        let discreet = match error {
+            ExecutionError::NoSuchKey(key) => {
+                let cause = format!("no such key: {key}");
+                let discreet = if source.contains(key.as_str()) { &cause } else { "no such key" }.to_owned();
+                return Self::Failed { cause, discreet };
+            }
+            ExecutionError::NoSuchOverload(overload) => format!("no such overload: {overload}"),
+            ExecutionError::FunctionError { function, .. } if function == meter::COST_LIMIT => error.to_string(),
+            ExecutionError::FunctionError { function, .. } => format!("{function} failed on the value it was given"),
+            ExecutionError::IndexOutOfBounds(_) => "index out of bounds".to_owned(),
+            ExecutionError::DivisionByZero(_) => "division by zero".to_owned(),
+            ExecutionError::RemainderByZero(_) => "modulus by zero".to_owned(),
+            ExecutionError::Overflow(..) => "overflow".to_owned(),
+            ExecutionError::DuplicateKey(_) => "a map has the same key twice".to_owned(),
+            _ => "no such overload: a value has the wrong type".to_owned(),
+        };
+        Self::Failed { cause: error.to_string(), discreet }
     }
 }
 
@@ -63,8 +163,29 @@ fn to_cel(value: &serde_json::Value) -> Value {
         Json::Number(number) => number.as_f64().map_or(Value::Null, Value::Float),
         Json::String(text) => text.as_str().into(),
         Json::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
-        Json::Object(fields) => {
-            fields.iter().map(|(key, value)| (key.as_str(), to_cel(value))).collect::<HashMap<_, _>>().into()
+        Json::Object(fields) => by_name(fields.iter().map(|(key, value)| (key.as_str(), to_cel(value)))),
+    }
+}
+
+fn by_name<K: Into<String>>(entries: impl IntoIterator<Item = (K, Value)>) -> Value {
+    entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<HashMap<String, _>>().into()
+}
+
+/// The expressions directly under `node`.
+fn operands(node: &mut IdedExpr) -> Vec<&mut IdedExpr> {
+    match &mut node.expr {
+        Expr::Call(call) => call.target.as_deref_mut().into_iter().chain(&mut call.args).collect(),
+        // The other parts of a loop are the macro's own.
+        Expr::Comprehension(comprehension) => vec![&mut comprehension.iter_range, &mut comprehension.loop_step],
+        Expr::List(list) => list.elements.iter_mut().collect(),
+        Expr::Map(map) => {
+            let entries = map.entries.iter_mut().filter_map(|entry| match &mut entry.expr {
+                EntryExpr::MapEntry(entry) => Some([&mut entry.key, &mut entry.value]),
+                EntryExpr::StructField(_) => None,
+            });
+            entries.flatten().collect()
         }
+        Expr::Select(select) => vec![&mut select.operand],
+        _ => Vec::new(),
     }
 }

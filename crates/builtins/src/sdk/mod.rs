@@ -1,5 +1,6 @@
 //! What the wire and function-sdk-go do to a request on its way in, and to the answer on its way out.
 
+pub(crate) mod budget;
 pub(crate) mod input;
 pub(crate) mod numbers;
 pub(crate) mod status;
@@ -10,19 +11,23 @@ use flatplane_function::{Request, Response, SecretData, Severity};
 use flatplane_object::Object;
 use serde_json::Value;
 
+/// As [`pass_through`], for a function that writes the desired children. The SDK has no place for their connection
+/// details.
+pub(crate) fn respond(request: &Request, function: impl FnOnce(&mut Response) -> Result<(), String>) -> Response {
+    pass_through(request, |response| {
+        function(response)?;
+        response.desired.resources.values_mut().for_each(|child| child.connection_details = SecretData::default());
+        Ok(())
+    })
+}
+
 /// Answers `request` with what `function` makes of it. If that fails, the desired state and context pass through as
 /// they came, and the error is the last result.
-pub(crate) fn respond(request: &Request, function: impl FnOnce(&mut Response) -> Result<(), String>) -> Response {
+pub(crate) fn pass_through(request: &Request, function: impl FnOnce(&mut Response) -> Result<(), String>) -> Response {
     let mut response = Response::to(request);
-    match function(&mut response) {
-        // The SDK has no place for a desired child's connection details.
-        Ok(()) => {
-            response.desired.resources.values_mut().for_each(|child| child.connection_details = SecretData::default());
-        }
-        Err(message) => {
-            response = Response { ttl: response.ttl, results: response.results, ..Response::to(request) };
-            response.report(Severity::Fatal, message);
-        }
+    if let Err(message) = function(&mut response) {
+        response = Response { ttl: response.ttl, results: response.results, ..Response::to(request) };
+        response.report(Severity::Fatal, message);
     }
     for resource in response.desired.composite.iter_mut().chain(response.desired.resources.values_mut()) {
         if !numbers::are_as_received(resource.object.as_value()) {
