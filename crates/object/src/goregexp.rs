@@ -4,11 +4,15 @@
 //! `[a&&b]` and `[[a]` are plain sets, and `\Q…\E` exists. So a pattern is parsed by Go's rules and written out again,
 //! with every literal as a code point and every atom under its own flags.
 
+use std::collections::BTreeMap;
+
 use regex::{Regex, RegexBuilder};
 
 /// Go's limit on a count, and on the product of nested counts.
 const MAX_REPEAT: u32 = 1000;
 const MAX_COMPILED_BYTES: usize = 64 << 20;
+/// How many ordinary atoms a Unicode class is worth.
+const UNICODE_CLASS_SIZE: usize = 100;
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",
     "xdigit",
@@ -29,6 +33,10 @@ pub struct Pattern {
     translated: String,
     /// How many groups capture.
     pub groups: usize,
+    /// The numbers of the groups that have each name. The compiled expression knows no names.
+    pub names: BTreeMap<String, Vec<usize>>,
+    /// Its atoms, with every count written out. The time to compile it, and at worst to read a byte, grows with this.
+    pub size: usize,
 }
 
 impl Pattern {
@@ -46,7 +54,7 @@ impl Pattern {
         if !parser.outer.is_empty() {
             return Err(Error("missing closing )"));
         }
-        Ok(Self { translated: parser.out, groups: parser.groups })
+        Ok(Self { translated: parser.out, groups: parser.groups, names: parser.names, size: parser.size })
     }
 
     /// Builds the matcher.
@@ -71,6 +79,8 @@ struct Atom {
     /// The largest product of nested counts within it.
     copies: u32,
     repeated: bool,
+    /// The size of the pattern before it.
+    size_before: usize,
 }
 
 #[derive(Default)]
@@ -78,6 +88,8 @@ struct Parser<'a> {
     rest: &'a str,
     out: String,
     groups: usize,
+    names: BTreeMap<String, Vec<usize>>,
+    size: usize,
     flags: Flags,
     last: Option<Atom>,
     /// The groups that are open, each with the flags to go back to.
@@ -124,7 +136,8 @@ impl<'a> Parser<'a> {
         let before = self.flags;
         let captures = if self.eat("?P<") || self.eat("?<") {
             let is_word = |name: &&str| !name.is_empty() && name.chars().all(|c| c == '_' || c.is_ascii_alphanumeric());
-            self.until(">").filter(is_word).ok_or(Error("invalid named capture"))?;
+            let name = self.until(">").filter(is_word).ok_or(Error("invalid named capture"))?;
+            self.names.entry(name.to_owned()).or_default().push(self.groups + 1);
             true
         } else if self.eat("?") {
             self.set_flags()?;
@@ -136,7 +149,8 @@ impl<'a> Parser<'a> {
         } else {
             true
         };
-        self.outer.push((Atom { start: self.out.len(), copies: 1, repeated: false }, before));
+        let group = self.new_atom();
+        self.outer.push((group, before));
         self.out += if captures { "(" } else { "(?:" };
         self.groups += usize::from(captures);
         self.last = None;
@@ -185,6 +199,8 @@ impl<'a> Parser<'a> {
         if copies > MAX_REPEAT || most.is_some_and(|most| most < least) {
             return Err(Error("invalid repeat count"));
         }
+        let more = most.unwrap_or(least).saturating_sub(1) as usize;
+        self.size = self.size.saturating_add((self.size - atom.size_before).saturating_mul(more));
         if atom.repeated {
             self.out.insert_str(atom.start, "(?:");
             self.out.push(')');
@@ -288,12 +304,24 @@ impl<'a> Parser<'a> {
     }
 
     fn set(&mut self, class: &str) {
-        if self.flags.fold_case { self.atom(&format!("(?i:{class})")) } else { self.atom(class) }
+        if self.flags.fold_case {
+            self.atom(&format!("(?i:{class})"))
+        } else {
+            self.atom(class)
+        }
+        self.size = self.size.saturating_add(UNICODE_CLASS_SIZE * class.matches(r"\p{").count());
     }
 
     fn atom(&mut self, text: &str) {
-        self.record(Atom { start: self.out.len(), copies: 1, repeated: false });
+        let atom = self.new_atom();
+        self.record(atom);
         self.out += text;
+    }
+
+    fn new_atom(&mut self) -> Atom {
+        let size_before = self.size;
+        self.size = self.size.saturating_add(1);
+        Atom { start: self.out.len(), copies: 1, repeated: false, size_before }
     }
 
     fn record(&mut self, atom: Atom) {

@@ -1,6 +1,6 @@
 //! Go's slice.
 
-use std::{fmt, mem, ops::Deref, rc::Rc};
+use std::{cell::OnceCell, fmt, mem, ops::Deref, rc::Rc};
 
 use super::{Str, Type, Value, dismantle};
 
@@ -12,12 +12,14 @@ struct Inner {
     element: Type,
     nil: bool,
     items: Vec<Value>,
+    /// Stands in for `items` once they have been sorted in place, the one change that a template can make.
+    sorted: OnceCell<Vec<Value>>,
 }
 
 impl List {
     /// A slice of `element`s, which the items must be.
     pub fn new(element: Type, items: impl IntoIterator<Item = Value>) -> Self {
-        Self(Rc::new(Inner { element, nil: false, items: items.into_iter().collect() }))
+        Self(Rc::new(Inner { element, nil: false, items: items.into_iter().collect(), sorted: OnceCell::new() }))
     }
 
     /// A `[]interface {}`.
@@ -32,7 +34,7 @@ impl List {
 
     /// A nil slice: empty, but `null` in JSON.
     pub fn nil(element: Type) -> Self {
-        Self(Rc::new(Inner { element, nil: true, items: Vec::new() }))
+        Self(Rc::new(Inner { element, nil: true, items: Vec::new(), sorted: OnceCell::new() }))
     }
 
     /// The type of the elements.
@@ -51,6 +53,15 @@ impl List {
         Some(if items.len() == self.len() { self.clone() } else { Self::new(self.element(), items.to_vec()) })
     }
 
+    /// Sorts a `[]string`, for everyone who holds it.
+    pub(crate) fn sort_strings(&self) {
+        self.0.sorted.get_or_init(|| {
+            let mut items = self.0.items.clone();
+            items.sort_by(|left, right| left.as_str().cmp(&right.as_str()));
+            items
+        });
+    }
+
     pub(crate) fn is_shared(&self) -> bool {
         Rc::strong_count(&self.0) > 1
     }
@@ -64,7 +75,7 @@ impl Deref for List {
     type Target = [Value];
 
     fn deref(&self) -> &[Value] {
-        &self.0.items
+        self.0.sorted.get().unwrap_or(&self.0.items)
     }
 }
 
