@@ -10,12 +10,16 @@ use flatplane_object::{Map, duration, gofmt::quote};
 use serde::Deserialize;
 
 use crate::{
-    cel,
+    Version, cel,
     sdk::{self, input::Metadata, status},
 };
 
 pub(crate) struct AutoReady {
-    pub(crate) cel_health_checks: bool,
+    /// Kubernetes' own kinds have health checks. Before, only a Ready condition counted.
+    health_checks: bool,
+    /// Before, the input was not read at all, so nothing in it was a mistake.
+    reads_input: bool,
+    cel_health_checks: bool,
 }
 
 /// `autoready.fn.crossplane.io/v1beta1` Input.
@@ -40,9 +44,13 @@ impl Function for AutoReady {
 }
 
 impl AutoReady {
+    pub(crate) fn new(release: Version, cel_health_checks: bool) -> Self {
+        Self { health_checks: release >= Version(0, 6, 0), reads_input: release >= Version(0, 7, 0), cel_health_checks }
+    }
+
     fn judge(&self, request: &Request, response: &mut Response) -> Result<(), String> {
-        let input: Input =
-            sdk::input::decode(request).map_err(|error| format!("cannot get Function input: {error}"))?;
+        let input = if self.reads_input { sdk::input::decode(request) } else { Ok(Input::default()) };
+        let input = input.map_err(|error| format!("cannot get Function input: {error}"))?;
         if !input.ttl.is_empty() {
             let nanos = duration::parse_nanos(&input.ttl).map_err(|error| format!("cannot set ttl: {error}"))?;
             response.ttl = Some(Duration::from_nanos(nanos.max(0).unsigned_abs()));
@@ -64,7 +72,8 @@ impl AutoReady {
             child.ready = match verdict {
                 Some(true) => Ready::True,
                 Some(false) => Ready::False,
-                None if health::is_healthy(object) || status::condition(object, "Ready") == Some("True") => Ready::True,
+                None if self.health_checks && health::is_healthy(object) => Ready::True,
+                None if status::condition(object, "Ready") == Some("True") => Ready::True,
                 None => Ready::Unspecified,
             };
         }

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{
     document::{Budget, Document},
     input::{ConnectionDetail, SecretReference},
+    release::Release,
 };
 use crate::sdk::string_field;
 
@@ -32,11 +33,12 @@ pub(super) fn secret(
     details: &SecretData,
     reference: &SecretReference,
     budget: &mut Budget,
+    release: &mut Release,
 ) -> Result<Object, String> {
     let (name, namespace) = unpatched_name(composite.object(), reference);
     let names = object! { "apiVersion": "v1", "kind": "SecretReference", "name": name, "namespace": namespace };
     let mut names = Document::received(names.into());
-    patch_name(composite, reference, &mut names, budget).map_err(|error| {
+    patch_name(composite, reference, &mut names, budget, release).map_err(|error| {
         format!("cannot generate connection secret reference: cannot apply connection secret patches: {error}")
     })?;
 
@@ -67,12 +69,13 @@ fn patch_name(
     reference: &SecretReference,
     names: &mut Document,
     budget: &mut Budget,
+    release: &mut Release,
 ) -> Result<(), String> {
     reference.patches.iter().enumerate().try_for_each(|(index, patch)| {
         let r#type = patch.type_name();
         let cause = match r#type {
             "CombineFromComposite" if patch.combine.is_none() => "combine must be set".to_owned(),
-            "CombineFromComposite" | "FromCompositeFieldPath" => match patch.apply(composite, names, budget) {
+            "CombineFromComposite" | "FromCompositeFieldPath" => match patch.apply(composite, names, budget, release) {
                 // Here an optional patch may fail for any reason, and a combining one for none.
                 Err(failure) if patch.combines() || !patch.is_optional() => patch.explain(&failure),
                 // Running out of budget is never excused: the Secret would get another name.

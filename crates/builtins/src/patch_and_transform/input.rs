@@ -9,7 +9,8 @@ use flatplane_object::Map;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::sdk::input::{Metadata, decode};
+use super::release::{Change, Release};
+use crate::sdk::input::{Metadata, decode_as};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -200,7 +201,7 @@ pub(super) struct Convert {
 }
 
 /// Which way a patch goes, seen from a child.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Flow {
     FromComposite,
     ToComposite,
@@ -213,20 +214,40 @@ fn present<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Option<String>, D
 }
 
 impl Input {
-    pub(super) fn decode(request: &Request) -> Result<Self, String> {
-        let input: Self = decode(request)?;
-        let sets =
-            input.patch_sets.iter().enumerate().map(|(index, set)| (format!("patchSets[{index}]"), &set.patches));
+    pub(super) fn decode(request: &Request, release: &mut Release) -> Result<Self, String> {
+        let (mut input, skipped) = decode_as::<Self>(request, &release.dialect())?;
+        if let Some((first, others)) = skipped.split_first() {
+            let more = if others.is_empty() { String::new() } else { format!(", and {} more", others.len()) };
+            release.met_bug(Change::StrictInput, format_args!("ignores unknown input fields ({first}){more}"));
+        }
+        if !release.has(Change::ExplicitTransformTypes) {
+            input.multiply_by_default();
+        }
+        if release.has(Change::StrictInput) {
+            input.refuse_stray_set_names()?;
+        }
+        Ok(input)
+    }
+
+    fn multiply_by_default(&mut self) {
+        let shared = self.patch_sets.iter_mut().flat_map(|set| &mut set.patches);
+        let patches = self.resources.iter_mut().flat_map(|template| &mut template.patches).chain(shared);
+        let maths = patches.flat_map(|patch| &mut patch.transforms).filter_map(|transform| transform.math.as_mut());
+        maths.filter(|math| math.r#type.is_empty()).for_each(|math| "Multiply".clone_into(&mut math.r#type));
+    }
+
+    fn refuse_stray_set_names(&self) -> Result<(), String> {
+        let sets = self.patch_sets.iter().enumerate().map(|(index, set)| (format!("patchSets[{index}]"), &set.patches));
         let others = [
-            ("environment".to_owned(), &input.environment.patches),
-            ("writeConnectionSecretToRef".to_owned(), &input.write_connection_secret_to_ref.patches),
+            ("environment".to_owned(), &self.environment.patches),
+            ("writeConnectionSecretToRef".to_owned(), &self.write_connection_secret_to_ref.patches),
         ];
         for (place, patches) in sets.chain(others) {
             if let Some(index) = patches.iter().position(|patch| patch.patch_set_name.is_some()) {
-                return Err(format!("{place}.patches[{index}]: unknown field `patchSetName`"));
+                return Err(format!("{place}.patches[{index}].patchSetName: unknown field"));
             }
         }
-        Ok(input)
+        Ok(())
     }
 
     /// Each template's patches in runs: a patch set's, or one of its own.

@@ -6,7 +6,9 @@ mod connection;
 mod document;
 mod input;
 mod patch;
+mod phases;
 mod readiness;
+mod release;
 mod transform;
 mod validate;
 
@@ -21,17 +23,29 @@ use self::{
     document::{Budget, Document},
     input::{Flow, Input, Patch, Template},
     patch::Failure,
+    release::{Change, Release},
 };
-use crate::sdk;
+use crate::{Version, sdk};
 
 const ENVIRONMENT: &str = "apiextensions.crossplane.io/environment";
 
-pub(crate) struct PatchAndTransform;
+pub(crate) struct PatchAndTransform(pub(crate) Version);
 
 #[async_trait]
 impl Function for PatchAndTransform {
     async fn run(&self, request: &Request) -> Result<Response, flatplane_function::Error> {
-        Ok(sdk::respond(request, |response| compose(request, response)))
+        let mut release = Release::new(self.0);
+        let hands_on_context = release.has(Change::Context);
+        if !hands_on_context && request.context.as_ref().is_some_and(|context| !context.is_empty()) {
+            release.met_bug(Change::Context, "drops the pipeline's context, so later steps do not get it");
+        }
+        let mut response = sdk::respond(request, |response| {
+            let composed = compose(request, response, &mut release);
+            release.into_warnings().for_each(|warning| response.report(Severity::Warning, warning));
+            composed
+        });
+        response.context.take_if(|_| !hands_on_context);
+        Ok(response)
     }
 }
 
@@ -39,6 +53,7 @@ impl Function for PatchAndTransform {
 struct Run<'a> {
     request: &'a Request,
     response: &'a mut Response,
+    release: &'a mut Release,
     observed_composite: Document,
     desired_composite: Document,
     environment: Document,
@@ -49,14 +64,26 @@ struct Run<'a> {
     budget: Budget,
 }
 
-fn compose(request: &Request, response: &mut Response) -> Result<(), String> {
-    let mut input = Input::decode(request).map_err(|error| format!("cannot get Function input: {error}"))?;
-    validate::input(&input).map_err(|error| format!("invalid Function input: {error}"))?;
+/// The child at hand.
+struct Child<'a> {
+    key: &'a str,
+    desired: Document,
+    observed: Option<Document>,
+}
+
+fn compose(request: &Request, response: &mut Response, release: &mut Release) -> Result<(), String> {
+    let mut input = Input::decode(request, release).map_err(|error| format!("cannot get Function input: {error}"))?;
+    validate::input(&input, release).map_err(|error| format!("invalid Function input: {error}"))?;
     let bases: Vec<_> = input.resources.iter_mut().map(|template| template.base.take()).collect();
     let patches = input.patches_by_template().map_err(|error| format!("cannot resolve PatchSets: {error}"))?;
 
-    let mut run = Run::new(request, response);
-    for (index, patch) in input.environment.patches.iter().enumerate() {
+    let mut environment_patches: Vec<_> = input.environment.patches.iter().enumerate().collect();
+    if !release.has(Change::OrderedPatches) {
+        environment_patches.sort_by_key(|(_, patch)| patch.flow() != Some(Flow::ToEnvironment));
+    }
+
+    let mut run = Run::new(request, response, release);
+    for (index, patch) in environment_patches {
         run.patch_environment(index, patch)?;
     }
     for ((template, base), patches) in input.resources.iter().zip(bases).zip(patches) {
@@ -68,7 +95,7 @@ fn compose(request: &Request, response: &mut Response) -> Result<(), String> {
 }
 
 impl<'a> Run<'a> {
-    fn new(request: &'a Request, response: &'a mut Response) -> Self {
+    fn new(request: &'a Request, response: &'a mut Response, release: &'a mut Release) -> Self {
         let observed =
             request.observed.composite.as_ref().map(|composite| composite.object.clone()).unwrap_or_default();
         let desired = request.desired.composite.clone().unwrap_or_default();
@@ -79,7 +106,7 @@ impl<'a> Run<'a> {
 
         let environment = response.context.as_mut().and_then(|context| context.remove(ENVIRONMENT));
         let mut environment = environment.and_then(Object::from_value).unwrap_or_default();
-        if sdk::group_version_kind(&environment) == ("", "", "") {
+        if release.has(Change::EnvironmentKind) && sdk::group_version_kind(&environment) == ("", "", "") {
             environment.set(&["apiVersion"], "internal.crossplane.io/v1alpha1");
             environment.set(&["kind"], "Environment");
         }
@@ -88,6 +115,7 @@ impl<'a> Run<'a> {
         Self {
             request,
             response,
+            release,
             observed_composite: Document::received(observed),
             desired_composite,
             environment: Document::received(environment.into()),
@@ -101,30 +129,42 @@ impl<'a> Run<'a> {
     }
 
     fn patch_environment(&mut self, index: usize, patch: &Patch) -> Result<(), String> {
-        let (from, to) = match patch.flow() {
-            Some(Flow::FromComposite | Flow::ToEnvironment) => (&self.observed_composite, &mut self.environment),
-            _ => (&self.environment, &mut self.desired_composite),
+        let applied = match patch.flow() {
+            Some(Flow::FromComposite | Flow::ToEnvironment) => {
+                self.write_environment(&self.observed_composite.clone(), patch)
+            }
+            _ => patch.apply(&self.environment, &mut self.desired_composite, &mut self.budget, self.release),
         };
-        match patch.apply(from, to, &mut self.budget) {
-            Ok(()) => Ok(()),
-            Err(Failure::NotFound(_)) if patch.is_optional() => Ok(()),
-            Err(failure) => Err(format!(
-                "cannot apply the {} environment patch at index {index}: {}",
-                quote(patch.type_name()),
-                patch.explain(&failure)
-            )),
+        let Err(failure) = applied else { return Ok(()) };
+        if matches!(failure, Failure::NotFound(_)) && patch.is_optional() {
+            if self.release.has(Change::OptionalEnvironmentPatches) || !self.release.has(Change::OrderedPatches) {
+                return Ok(());
+            }
+            self.release.met_bug(Change::OptionalEnvironmentPatches, "takes every environment patch as required");
         }
+        let (r#type, cause) = (quote(patch.type_name()), patch.explain(&failure));
+        Err(format!("cannot apply the {type} environment patch at index {index}: {cause}"))
+    }
+
+    fn write_environment(&mut self, from: &Document, patch: &Patch) -> Result<(), Failure> {
+        let applied = patch.apply(from, &mut self.environment, &mut self.budget, self.release);
+        let has_no_type = sdk::group_version_kind(self.environment.object()) == ("", "", "");
+        if matches!(applied, Err(Failure::Broken(_))) && has_no_type && !self.release.has(Change::EnvironmentKind) {
+            self.release.met_bug(Change::EnvironmentKind, "cannot patch an environment that no earlier step has made");
+        }
+        applied
     }
 
     fn render<'p>(
         &mut self,
         template: &Template,
         base: Option<Value>,
-        patches: impl Iterator<Item = &'p Patch>,
+        patches: impl Iterator<Item = &'p Patch> + Clone,
     ) -> Result<(), String> {
         let (key, name) = (template.name.as_str(), quote(&template.name));
         let mut child = match base {
-            Some(base) => Document::from_base(base)
+            Some(base) => self
+                .read_base(key, base)
                 .map_err(|error| format!("cannot parse base template of composed resource {name}: {error}"))?,
             None => self.children.get(key).map(|(child, _)| child.clone()).ok_or_else(|| {
                 format!(
@@ -137,40 +177,87 @@ impl<'a> Run<'a> {
         let ready = observed.map_or(Ok(Ready::Unspecified), |observed| self.observe(template, observed, &mut child))?;
         let observed = observed.map(|observed| Document::received(observed.object.clone()));
 
-        for (index, patch) in patches.enumerate() {
-            let (from, to) = match (patch.flow(), &observed) {
-                (Some(Flow::FromComposite), _) => (&self.observed_composite, &mut child),
-                (Some(Flow::FromEnvironment), _) => (&self.environment, &mut child),
-                (Some(Flow::ToComposite), Some(observed)) => (observed, &mut self.desired_composite),
-                (Some(Flow::ToEnvironment), Some(observed)) => (observed, &mut self.environment),
-                _ => continue,
-            };
-            let which = || format!("{} patch at index {index}", quote(patch.type_name()));
-            match patch.apply(from, to, &mut self.budget) {
-                Ok(()) => {}
-                Err(Failure::NotFound(_)) if !patch.is_required() => {}
-                // A child that exists must stay desired, or it would be deleted.
-                Err(Failure::NotFound(cause)) if observed.is_some() => self.warn(format!(
-                    "cannot render composed resource {name} {}: ignoring 'policy.fromFieldPath: Required' because \
-                     'to' resource already exists: {cause}",
-                    which()
-                ))?,
-                Err(Failure::NotFound(cause)) => {
-                    self.withheld = true;
-                    return self.warn(format!(
-                        "not adding new composed resource {name} to desired state because {} has \
-                         'policy.fromFieldPath: Required': {cause}",
-                        which()
-                    ));
-                }
-                Err(failure) => {
-                    let cause = patch.explain(&failure);
-                    return Err(format!("cannot render composed resource {name} {}: {cause}", which()));
-                }
+        let mut child = Child { key, desired: child, observed };
+        let is_desired = if self.release.has(Change::OrderedPatches) {
+            self.patch_in_order(&mut child, patches)?
+        } else {
+            self.patch_in_phases(&mut child, patches)?
+        };
+        if is_desired {
+            self.children.insert(key.into(), (child.desired, ready));
+        } else if self.release.has(Change::WaitingIsUnready) {
+            self.withheld = true;
+        } else if !self.children.contains_key(key) {
+            let effect = format_args!("lets the composite become ready without composed resource {name}");
+            self.release.met_bug(Change::WaitingIsUnready, effect);
+        }
+        Ok(())
+    }
+
+    fn read_base(&mut self, key: &str, base: Value) -> Result<Document, &'static str> {
+        let mut base = Document::from_base(base)?;
+        for field in ["name", "namespace"] {
+            if !self.release.has(Change::BaseNames) && base.object().get(&["metadata", field]).is_some() {
+                base.object_mut().set_or_remove(&["metadata", field], None::<&str>);
+                let effect = format_args!("ignores metadata.{field} in the base of composed resource {}", quote(key));
+                self.release.met_bug(Change::BaseNames, effect);
             }
         }
-        self.children.insert(key.into(), (child, ready));
-        Ok(())
+        Ok(base)
+    }
+
+    /// Whether the child is to be desired.
+    fn patch_in_order<'p>(
+        &mut self,
+        child: &mut Child<'_>,
+        patches: impl Iterator<Item = &'p Patch>,
+    ) -> Result<bool, String> {
+        for (index, patch) in patches.enumerate() {
+            match self.patch_child(child, patch) {
+                Ok(()) => {}
+                Err(Failure::NotFound(_)) if !patch.is_required() => {}
+                Err(Failure::NotFound(cause)) if child.observed.is_none() => {
+                    self.warn(format!(
+                        "not adding new composed resource {} to desired state because {} patch at index {index} has \
+                         'policy.fromFieldPath: Required': {cause}",
+                        quote(child.key),
+                        quote(patch.type_name())
+                    ))?;
+                    return Ok(false);
+                }
+                Err(failure) => self.keep_despite(child, index, patch, &failure)?,
+            }
+        }
+        Ok(true)
+    }
+
+    fn patch_child(&mut self, child: &mut Child<'_>, patch: &Patch) -> Result<(), Failure> {
+        let (from, to) = match (patch.flow(), &child.observed) {
+            (Some(Flow::FromComposite), _) => (&self.observed_composite, &mut child.desired),
+            (Some(Flow::FromEnvironment), _) => (&self.environment, &mut child.desired),
+            (Some(Flow::ToComposite), Some(observed)) => (observed, &mut self.desired_composite),
+            (Some(Flow::ToEnvironment), Some(observed)) => return self.write_environment(observed, patch),
+            _ => return Ok(()),
+        };
+        patch.apply(from, to, &mut self.budget, self.release)
+    }
+
+    /// A child that exists must stay desired, or it would be deleted: so a patch is skipped, or the whole run fails.
+    fn keep_despite(
+        &mut self,
+        child: &Child<'_>,
+        index: usize,
+        patch: &Patch,
+        failure: &Failure,
+    ) -> Result<(), String> {
+        let (name, r#type) = (quote(child.key), quote(patch.type_name()));
+        let context = format!("cannot render composed resource {name} {type} patch at index {index}");
+        match failure {
+            Failure::NotFound(cause) => self.warn(format!(
+                "{context}: ignoring 'policy.fromFieldPath: Required' because 'to' resource already exists: {cause}"
+            )),
+            Failure::Broken(_) => Err(format!("{context}: {}", patch.explain(failure))),
+        }
     }
 
     /// Takes from a child that exists its name, its connection details and its readiness.
@@ -189,7 +276,7 @@ impl<'a> Run<'a> {
             }
         }
         let context = || format!("cannot check readiness of composed resource {}", quote(&template.name));
-        match readiness::check(&template.readiness_checks, &observed.object) {
+        match readiness::check(&template.readiness_checks, &observed.object, self.release) {
             Ok(true) => return Ok(Ready::True),
             Ok(false) => {}
             Err(readiness::Error::Object(cause)) => self.warn(format!("{}: {cause}", context()))?,
@@ -204,10 +291,18 @@ impl<'a> Run<'a> {
         if self.details.0.is_empty() || composite.get(&["spec", "crossplane"]).is_none() {
             return Ok(());
         }
+        if !self.release.has(Change::ConnectionSecret) {
+            if input.resources.iter().any(|template| !template.connection_details.is_empty()) {
+                let effect = "makes no Secret of a Crossplane v2 composite's connection details";
+                self.release.met_bug(Change::ConnectionSecret, effect);
+            }
+            return Ok(());
+        }
         let key = format!("{}-connection-secret", composite.name());
         let reference = &input.write_connection_secret_to_ref;
-        let secret = connection::secret(&self.observed_composite, &self.details, reference, &mut self.budget)
-            .map_err(|error| format!("cannot compose connection secret: {error}"))?;
+        let secret =
+            connection::secret(&self.observed_composite, &self.details, reference, &mut self.budget, self.release)
+                .map_err(|error| format!("cannot compose connection secret: {error}"))?;
         self.children.insert(key.as_str().into(), (Document::received(secret.into()), Ready::True));
         Ok(())
     }

@@ -9,9 +9,11 @@ use serde_json::Value;
 use super::{
     document::{self, Budget, Document},
     input::{Combine, Patch},
+    release::{Change, Release},
     transform::{self, Operand},
+    validate,
 };
-use crate::sdk::numbers;
+use crate::sdk::{input::suggest, numbers};
 
 /// Why a patch was not applied.
 #[derive(Debug, thiserror::Error)]
@@ -40,11 +42,17 @@ impl From<fieldpath::Error> for Failure {
 }
 
 impl Patch {
-    pub(super) fn apply(&self, from: &Document, to: &mut Document, budget: &mut Budget) -> Result<(), Failure> {
+    pub(super) fn apply(
+        &self,
+        from: &Document,
+        to: &mut Document,
+        budget: &mut Budget,
+        release: &mut Release,
+    ) -> Result<(), Failure> {
         let combine = self.combine.as_ref().filter(|_| self.combines());
         let source = match combine {
-            Some(combine) => combine.read(from, budget)?,
-            None => from.read(&self.from_field_path.parse()?)?.into(),
+            Some(combine) => combine.read(from, budget, release)?,
+            None => read(from, &self.from_field_path, release)?.into(),
         };
         let result = transform::apply(&self.transforms, source, from.secret || to.secret)?;
         let mut value = result.into_value().map_err(|error| {
@@ -52,16 +60,38 @@ impl Patch {
             format!("{context}cannot marshal value to JSON: {error}")
         })?;
         // A combined value is merged with its floats intact, and its destination has no wildcards.
-        if combine.is_none() {
+        if combine.is_none() && release.has(Change::MergesCompareIntegers) {
             numbers::to_integers(&mut value);
         }
-        let merge = self.merge_options().map_err(|policy| format!("invalid patch policy {policy}"))?;
+        let to_all = combine.is_none() && self.destination().contains("[*]");
+        let merge = self.merge_options_in(release, to_all)?;
         to.secret |= from.secret;
         to.begin_patch();
-        if combine.is_none() && self.destination().contains("[*]") {
-            return self.write_to_all(to, &value, merge, budget);
+        if to_all {
+            return self.write_to_all(to, &value, merge, budget, release);
         }
         self.write(to, value, merge, budget).map_err(|error| format!("cannot patch to object: {error}").into())
+    }
+
+    /// The patch's merge options, unless the release forgets them for such a patch.
+    fn merge_options_in(&self, release: &mut Release, to_all: bool) -> Result<Option<MergeOptions>, String> {
+        let merge = self.merge_options();
+        let (change, which) = match (self.combines(), to_all) {
+            (true, _) if !release.has(Change::CombinesMerge) => (Change::CombinesMerge, "a combining patch"),
+            (_, true) if !release.has(Change::WildcardsMerge) => (Change::WildcardsMerge, "a wildcard patch"),
+            _ => {
+                return merge.map_err(|policy| {
+                    format!("invalid patch policy {policy}{}", suggest(policy, validate::MERGE_POLICIES))
+                });
+            }
+        };
+        if !matches!(merge, Ok(None)) {
+            release.met_bug(
+                change,
+                format_args!("ignores policy.toFieldPath of {which}, and replaces {}", self.destination()),
+            );
+        }
+        Ok(None)
     }
 
     fn write(
@@ -83,8 +113,11 @@ impl Patch {
         value: &Value,
         merge: Option<MergeOptions>,
         budget: &mut Budget,
+        release: &mut Release,
     ) -> Result<(), Failure> {
-        let paths = self.destination().parse::<Path>()?.expand(to.object().as_value())?;
+        let pattern: Path = self.destination().parse()?;
+        release.check_for_null(&pattern, to.object().as_value(), true)?;
+        let paths = pattern.expand(to.object().as_value())?;
         if paths.is_empty() {
             return Err(format!("cannot expand ToFieldPath {}", self.destination()).into());
         }
@@ -119,18 +152,29 @@ impl Patch {
     }
 }
 
+fn read(from: &Document, path: &str, release: &mut Release) -> Result<Value, Failure> {
+    let path = path.parse()?;
+    release.check_for_null(&path, from.object().as_value(), false)?;
+    Ok(from.read(&path)?)
+}
+
 impl Combine {
-    fn read(&self, from: &Document, budget: &mut Budget) -> Result<Operand, Failure> {
+    fn read(&self, from: &Document, budget: &mut Budget, release: &mut Release) -> Result<Operand, Failure> {
+        if self.variables.is_empty() && !release.has(Change::CheckedCombine) {
+            return Err("combine patch types require at least one variable".to_owned().into());
+        }
         let mut values = Vec::new();
         for variable in &self.variables {
-            let value = from.read(&variable.from_field_path.parse()?)?;
+            let value = read(from, &variable.from_field_path, release)?;
             budget.spend(document::size(&value))?;
             values.push(value);
         }
         let format = match (self.strategy.as_str(), &self.string) {
             ("string", Some(string)) => &string.fmt,
             ("string", None) => return Err("given combine strategy string requires configuration".to_owned().into()),
-            (other, _) => return Err(format!("combine strategy {other} is not supported").into()),
+            (other, _) => {
+                return Err(format!("combine strategy {other} is not supported{}", suggest(other, &["string"])).into());
+            }
         };
         let args: Vec<_> = values.iter().map(Arg::from).collect();
         Ok(Operand::String(gofmt::sprintf(format, &args).map_err(|error| error.to_string())?))

@@ -6,7 +6,7 @@ use flatplane_object::{
 };
 use serde_json::Value;
 
-use super::input::ReadinessCheck;
+use super::{input::ReadinessCheck, release::Release};
 use crate::sdk::status;
 
 /// Why a check gave no verdict.
@@ -18,7 +18,7 @@ pub(super) enum Error {
 }
 
 /// Whether `object` passes all of the checks, or with none, whether its Ready condition is true.
-pub(super) fn check(checks: &[ReadinessCheck], object: &Object) -> Result<bool, Error> {
+pub(super) fn check(checks: &[ReadinessCheck], object: &Object, release: &mut Release) -> Result<bool, Error> {
     if checks.is_empty() {
         return Ok(status::condition(object, "Ready") == Some("True"));
     }
@@ -28,7 +28,7 @@ pub(super) fn check(checks: &[ReadinessCheck], object: &Object) -> Result<bool, 
             ("None", _) => true,
             ("MatchCondition", Some(wanted)) => status::condition(object, &wanted.r#type) == Some(&wanted.status),
             ("MatchCondition", None) => return Err(Error::Input(failed("matchCondition must be set"))),
-            _ => check_field(check, object).map_err(|cause| Error::Object(failed(&cause)))?,
+            _ => check_field(check, object, release).map_err(|cause| Error::Object(failed(&cause)))?,
         };
         if !passed {
             return Ok(false);
@@ -37,9 +37,11 @@ pub(super) fn check(checks: &[ReadinessCheck], object: &Object) -> Result<bool, 
     Ok(true)
 }
 
-fn check_field(check: &ReadinessCheck, object: &Object) -> Result<bool, String> {
+fn check_field(check: &ReadinessCheck, object: &Object, release: &mut Release) -> Result<bool, String> {
     let path = check.field_path.as_deref().unwrap_or_default();
-    let value = match path.parse().and_then(|path: Path| path.get(object.as_value())) {
+    let parsed = path.parse::<Path>().map_err(|error| error.to_string())?;
+    release.check_for_null(&parsed, object.as_value(), false)?;
+    let value = match parsed.get(object.as_value()) {
         Ok(value) => value,
         Err(fieldpath::Error::NotFound(_)) => return Ok(false),
         Err(error) => return Err(error.to_string()),
@@ -48,8 +50,10 @@ fn check_field(check: &ReadinessCheck, object: &Object) -> Result<bool, String> 
         ("NonEmpty", _) => Ok(true),
         ("MatchString", Value::String(text)) => Ok(check.match_string.as_ref() == Some(text)),
         ("MatchString", _) => Err(format!("{path}: not a string")),
-        // Upstream wants an integer, and the wire gives it only doubles: this check never passes.
-        ("MatchInteger", _) => Err(format!("{path}: not a (int64) number")),
+        // Upstream wants an integer, and the wire gives it only doubles.
+        ("MatchInteger", _) => {
+            Err(format!("{path}: not a (int64) number (MatchInteger passes in no release of this function)"))
+        }
         (r#type, Value::Bool(flag)) => Ok(*flag == (r#type == "MatchTrue")),
         _ => Err(format!("{path}: not a bool")),
     }

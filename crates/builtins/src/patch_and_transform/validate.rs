@@ -2,66 +2,127 @@
 
 use flatplane_object::{gofmt::quote, goregexp::Pattern};
 
-use super::input::{
-    Combine, ConnectionDetail, Convert, Input, MatchPattern, Math, Patch, ReadinessCheck, StringTransform, Template,
-    Transform,
+use super::{
+    input::{
+        Combine, ConnectionDetail, Convert, Flow, Input, MatchPattern, Math, Patch, ReadinessCheck, StringTransform,
+        Template, Transform,
+    },
+    release::{Change, Release},
 };
+use crate::sdk::input::suggest;
 
 /// An error starts with the path of its field, so that a parent can put its own in front.
 type Checked = Result<(), String>;
 
-pub(super) fn input(input: &Input) -> Checked {
+/// The values that a misspelt one may have meant.
+type Known = &'static [&'static str];
+
+const PATCH_TYPES: Known = &[
+    "FromCompositeFieldPath",
+    "ToCompositeFieldPath",
+    "CombineFromComposite",
+    "CombineToComposite",
+    "FromEnvironmentFieldPath",
+    "ToEnvironmentFieldPath",
+    "CombineFromEnvironment",
+    "CombineToEnvironment",
+    "PatchSet",
+];
+pub(super) const MERGE_POLICIES: Known =
+    &["Replace", "MergeObjects", "MergeObjectsAppendArrays", "ForceMergeObjects", "ForceMergeObjectsAppendArrays"];
+pub(super) const TRANSFORM_TYPES: Known = &["map", "match", "math", "string", "convert"];
+pub(super) const PATTERN_TYPES: Known = &["literal", "regexp"];
+pub(super) const STRING_TYPES: Known = &["Format", "Convert", "TrimPrefix", "TrimSuffix", "Regexp", "Join", "Replace"];
+const CONVERT_TYPES: Known = &["string", "bool", "int", "int64", "float64", "object", "array"];
+const CONVERT_FORMATS: Known = &["none", "quantity", "json"];
+const DETAIL_TYPES: Known = &["FromValue", "FromConnectionSecretKey", "FromFieldPath"];
+const READINESS_TYPES: Known =
+    &["None", "NonEmpty", "MatchString", "MatchInteger", "MatchTrue", "MatchFalse", "MatchCondition"];
+
+pub(super) fn input(input: &Input, release: &Release) -> Checked {
     for set in &input.patch_sets {
         require(!set.name.is_empty(), "name", "name is required")?;
         each("patches", &set.patches, |member| match member.type_name() {
             name @ "PatchSet" => {
                 invalid("type", name, "patch type *v1beta1.PatchSetPatch does not support patch of type PatchSet")
             }
-            _ => patch(member),
+            _ => patch(member, release),
         })
         .map_err(|error| format!("{error} (in patch set {})", quote(&set.name)))?;
     }
-    let has_work = !input.resources.is_empty() || !input.environment.patches.is_empty();
-    require(has_work, "resources", "resources or environment patches are required")?;
+    if release.has(Change::EnvironmentAlone) {
+        let has_work = !input.resources.is_empty() || !input.environment.patches.is_empty();
+        require(has_work, "resources", "resources or environment patches are required")?;
+    } else {
+        let reason = format!("resources is required before {}", Change::EnvironmentAlone.since());
+        require(!input.resources.is_empty(), "resources", &reason)?;
+    }
     each("resources", &input.resources, |resource| {
         require(!resource.name.is_empty(), "name", "name is required")?;
-        template(resource).map_err(|error| format!("{error} (in composed resource {})", quote(&resource.name)))
+        template(resource, release).map_err(|error| format!("{error} (in composed resource {})", quote(&resource.name)))
     })?;
     input.environment.patches.iter().enumerate().try_for_each(|(index, member)| {
-        let (field, name) = (format!("environment.patches[{index}]"), member.type_name());
-        if member.flow().is_none() || matches!(name, "CombineFromEnvironment" | "CombineToEnvironment") {
-            return invalid(&format!("{field}[type]"), name, "invalid environment patch type");
-        }
-        within(&field, patch(member))
+        let field = format!("environment.patches[{index}]");
+        environment_patch_type(&format!("{field}[type]"), member.type_name(), release)?;
+        within(&field, patch(member, release))
     })
 }
 
-fn template(template: &Template) -> Checked {
-    each("patches", &template.patches, patch)?;
+fn environment_patch_type(field: &str, name: &str, release: &Release) -> Checked {
+    let reason = "invalid environment patch type";
+    let renamed = Change::EnvironmentPatchesNameComposite;
+    match name {
+        "FromCompositeFieldPath" | "ToCompositeFieldPath" | "CombineFromComposite" | "CombineToComposite" => {
+            added(renamed, release, field, name, reason)
+        }
+        "FromEnvironmentFieldPath" | "ToEnvironmentFieldPath" | "CombineFromEnvironment" | "CombineToEnvironment"
+            if !release.has(renamed) =>
+        {
+            Ok(())
+        }
+        "FromEnvironmentFieldPath" | "ToEnvironmentFieldPath" => {
+            added(Change::EnvironmentPatchesNameEither, release, field, name, reason)
+        }
+        _ if PATCH_TYPES.contains(&name) => invalid(field, name, reason),
+        _ => unknown(field, name, reason, PATCH_TYPES),
+    }
+}
+
+fn template(template: &Template, release: &Release) -> Checked {
+    each("patches", &template.patches, |member| patch(member, release))?;
     each("connectionDetails", &template.connection_details, connection_detail)?;
     each("readinessChecks", &template.readiness_checks, readiness_check)
 }
 
-fn patch(patch: &Patch) -> Checked {
+fn patch(patch: &Patch, release: &Release) -> Checked {
     let name = patch.type_name();
     let missing = |field: &str| required(field, &format!("{field} must be set for patch type {name}"));
+    if matches!(patch.flow(), Some(Flow::FromEnvironment | Flow::ToEnvironment)) {
+        added(Change::Context, release, "type", name, "unknown patch type")?;
+    }
     match (patch.flow(), &patch.combine) {
-        (None, _) if name != "PatchSet" => return invalid("type", name, "unknown patch type"),
+        (None, _) if name != "PatchSet" => return unknown("type", name, "unknown patch type", PATCH_TYPES),
         (None, _) if patch.patch_set_name.as_ref().is_none_or(String::is_empty) => return missing("patchSetName"),
         (Some(_), None) if patch.combines() => return missing("combine"),
+        (Some(_), _) if patch.combines() && !release.has(Change::CheckedCombine) => {
+            patch.to_field_path.as_ref().map_or_else(|| missing("toFieldPath"), |_| Ok(()))?;
+        }
         (Some(_), _) if patch.combines() && patch.destination().is_empty() => return missing("toFieldPath"),
         // Upstream stops here, and finds a combining patch's other mistakes only if it runs.
         (Some(_), Some(settings)) if patch.combines() => return within("combine", combine(settings)),
         (Some(_), _) if patch.from_field_path.is_empty() => return missing("fromFieldPath"),
         _ => {}
     }
-    each("transforms", &patch.transforms, transform)?;
-    if let Err(policy) = patch.merge_options() {
-        return invalid("policy.toFieldPathPolicy", policy, "unknown toFieldPathPolicy");
-    }
+    each("transforms", &patch.transforms, |member| transform(member, release))?;
+    let (field, reason) = ("policy.toFieldPathPolicy", "unknown toFieldPathPolicy");
+    match (patch.merge_options(), patch.policy.to_field_path.as_deref()) {
+        (Err(policy), _) => unknown(field, policy, reason, MERGE_POLICIES),
+        (_, None | Some("Replace" | "MergeObject" | "AppendArray")) => Ok(()),
+        (_, Some(policy)) => added(Change::PluralMergePolicies, release, field, policy, reason),
+    }?;
     match &patch.policy.from_field_path {
-        Some(policy) if !patch.is_optional() && !patch.is_required() => {
-            invalid("policy.fromFieldPathPolicy", policy, "unknown fromFieldPathPolicy")
+        Some(policy) if !patch.is_optional() && !patch.is_required() && release.has(Change::StrictInput) => {
+            unknown("policy.fromFieldPathPolicy", policy, "unknown fromFieldPathPolicy", &["Optional", "Required"])
         }
         _ => Ok(()),
     }
@@ -71,7 +132,7 @@ fn combine(combine: &Combine) -> Checked {
     match combine.strategy.as_str() {
         "string" => require(combine.string.is_some(), "string", "string must be set for combine strategy string"),
         "" => required("strategy", "a combine strategy must be provided"),
-        other => invalid("strategy", other, "unknown strategy type"),
+        other => unknown("strategy", other, "unknown strategy type", &["string"]),
     }?;
     require(!combine.variables.is_empty(), "variables", "at least one variable must be provided")?;
     each("variables", &combine.variables, |variable| {
@@ -80,7 +141,7 @@ fn combine(combine: &Combine) -> Checked {
     })
 }
 
-fn transform(transform: &Transform) -> Checked {
+fn transform(transform: &Transform, release: &Release) -> Checked {
     let name = transform.r#type.as_str();
     let checked = match name {
         "math" => transform.math.as_ref().map(math),
@@ -92,9 +153,9 @@ fn transform(transform: &Transform) -> Checked {
             require(!settings.patterns.is_empty(), "patterns", reason)?;
             each("patterns", &settings.patterns, match_pattern)
         }),
-        "string" => transform.string.as_ref().map(string),
+        "string" => transform.string.as_ref().map(|settings| string(settings, release)),
         "convert" => transform.convert.as_ref().map(convert),
-        _ => return invalid("type", name, "unknown transform type"),
+        _ => return unknown("type", name, "unknown transform type", TRANSFORM_TYPES),
     };
     match checked {
         Some(checked) => within(name, checked),
@@ -108,7 +169,7 @@ pub(super) fn math(math: &Math) -> Checked {
         "ClampMin" => (math.clamp_min, "clampMin", "clamp min"),
         "ClampMax" => (math.clamp_max, "clampMax", "clamp max"),
         "" => return required("type", "math transform type is required"),
-        other => return invalid("type", other, "unknown math transform type"),
+        other => return unknown("type", other, "unknown math transform type", &["Multiply", "ClampMin", "ClampMax"]),
     };
     require(operand.is_some(), field, &format!("must specify a value if a {name} math transform is specified"))
 }
@@ -118,13 +179,17 @@ fn match_pattern(pattern: &MatchPattern) -> Checked {
         ("literal" | "", _) => require(pattern.literal.is_some(), "literal", "literal pattern type requires a literal"),
         ("regexp", None) => required("regexp", "regexp pattern type requires a regexp"),
         ("regexp", Some(text)) => regexp("regexp", text),
-        (other, _) => invalid("type", other, "unknown pattern type"),
+        (other, _) => unknown("type", other, "unknown pattern type", PATTERN_TYPES),
     }
 }
 
-fn string(string: &StringTransform) -> Checked {
+fn string(string: &StringTransform, release: &Release) -> Checked {
+    if let name @ ("Join" | "Replace") = string.r#type.as_str() {
+        added(Change::JoinAndReplace, release, "type", name, "unknown string transform type")?;
+    }
     match string.r#type.as_str() {
-        "Format" => require(string.fmt.is_some(), "fmt", "format transform requires a format"),
+        "" if release.has(Change::ExplicitTransformTypes) => required("type", "string transform type is required"),
+        "Format" | "" => require(string.fmt.is_some(), "fmt", "format transform requires a format"),
         "Convert" => require(string.convert.is_some(), "convert", "convert transform requires a conversion type"),
         "TrimPrefix" | "TrimSuffix" => require(string.trim.is_some(), "trim", "trim transform requires a trim value"),
         "Regexp" => match string.regexp.as_ref().map(|regexp| regexp.r#match.as_str()) {
@@ -139,8 +204,7 @@ fn string(string: &StringTransform) -> Checked {
                 require(!replace.search.is_empty(), "replace.search", "replace transform requires a search")
             }
         },
-        "" => required("type", "string transform type is required"),
-        other => invalid("type", other, "unknown string transform type"),
+        other => unknown("type", other, "unknown string transform type", STRING_TYPES),
     }
 }
 
@@ -150,11 +214,11 @@ fn regexp(field: &str, text: &str) -> Checked {
 
 pub(super) fn convert(convert: &Convert) -> Checked {
     match (convert.format.as_deref(), convert.to_type.as_str()) {
-        (Some(format), _) if !matches!(format, "none" | "quantity" | "json") => {
-            invalid("format", format, "invalid format")
+        (Some(format), _) if !CONVERT_FORMATS.contains(&format) => {
+            unknown("format", format, "invalid format", CONVERT_FORMATS)
         }
-        (_, "string" | "bool" | "int" | "int64" | "float64" | "object" | "array") => Ok(()),
-        (_, other) => invalid("toType", other, "invalid type"),
+        (_, to) if !CONVERT_TYPES.contains(&to) => unknown("toType", to, "invalid type", CONVERT_TYPES),
+        _ => Ok(()),
     }
 }
 
@@ -170,7 +234,7 @@ fn connection_detail(detail: &ConnectionDetail) -> Checked {
             (&detail.from_field_path, "fromFieldPath", "from field path connection detail requires a field path")
         }
         "" => return required("type", "connection detail type is required"),
-        other => return invalid("type", other, "unknown connection detail type"),
+        other => return unknown("type", other, "unknown connection detail type", DETAIL_TYPES),
     };
     require(!detail.name.is_empty(), "name", "name is required")?;
     require(source.is_some(), field, reason)
@@ -191,7 +255,7 @@ fn readiness_check(check: &ReadinessCheck) -> Checked {
             require(check.match_integer.is_some(), "matchInteger", "cannot be nil for type MatchInteger")
         }
         ("NonEmpty" | "MatchTrue" | "MatchFalse", _) => Ok(()),
-        (other, _) => invalid("type", other, "unknown readiness check type"),
+        (other, _) => unknown("type", other, "unknown readiness check type", READINESS_TYPES),
     }?;
     require(check.field_path.is_some(), "fieldPath", "cannot be empty")
 }
@@ -211,6 +275,19 @@ fn require(present: bool, field: &str, reason: &str) -> Checked {
 
 fn required(field: &str, reason: &str) -> Checked {
     Err(format!("{field}: Required value: {reason}"))
+}
+
+/// Refuses a value that came with `change`, if the release is older.
+fn added(change: Change, release: &Release, field: &str, value: &str, reason: &str) -> Checked {
+    if release.has(change) {
+        Ok(())
+    } else {
+        invalid(field, value, &format!("{reason} in this release of the function; {} added it", change.since()))
+    }
+}
+
+fn unknown(field: &str, value: &str, reason: &str, known: &[&str]) -> Checked {
+    invalid(field, value, &format!("{reason}{}", suggest(value, known)))
 }
 
 fn invalid(field: &str, value: &str, reason: &str) -> Checked {

@@ -14,7 +14,7 @@ use super::{
     input::{Match, MatchPattern, Math, Transform},
     validate,
 };
-use crate::sdk::numbers;
+use crate::sdk::{input::suggest, numbers};
 
 /// What a message shows in place of a value that goes to or comes from a Secret.
 const REDACTED: &str = "(redacted)";
@@ -77,7 +77,7 @@ fn apply_one(transform: &Transform, value: Operand, secret: bool) -> Result<Oper
         "match" => transform.r#match.as_ref().map(|settings| first_match(settings, value)),
         "string" => transform.string.as_ref().map(|settings| string::apply(settings, value.arg()).map(Operand::String)),
         "convert" => transform.convert.as_ref().map(|settings| convert::apply(settings, value, secret)),
-        _ => return Err(format!("transform type {name} is not supported")),
+        _ => return Err(format!("transform type {name} is not supported{}", suggest(name, validate::TRANSFORM_TYPES))),
     };
     let result = result.ok_or_else(|| format!("given transform type {name} requires configuration"))?;
     result.map_err(|error| format!("{name} transform could not resolve: {error}"))
@@ -142,6 +142,6 @@ fn matches(pattern: &MatchPattern, value: Arg<'_>) -> Result<bool, String> {
                 .is_match(&gofmt::to_utf8(text("null")?)))
         }
         (name @ ("literal" | "regexp"), ..) => Err(format!("{name} is required by type {name}")),
-        (other, ..) => Err(format!("unsupported pattern type '{other}'")),
+        (other, ..) => Err(format!("unsupported pattern type '{other}'{}", suggest(other, validate::PATTERN_TYPES))),
     }
 }

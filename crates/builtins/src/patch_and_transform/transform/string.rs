@@ -11,7 +11,16 @@ use flatplane_object::{
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
-use crate::patch_and_transform::input::{Regexp, Replace, StringTransform};
+use crate::{
+    patch_and_transform::{
+        input::{Regexp, Replace, StringTransform},
+        validate,
+    },
+    sdk::input::suggest,
+};
+
+const CONVERSIONS: &[&str] =
+    &["ToUpper", "ToLower", "ToJson", "ToBase64", "FromBase64", "ToSha1", "ToSha256", "ToSha512", "ToAdler32"];
 
 /// Go ignores the unused bits of the last character.
 const BASE64: GeneralPurpose =
@@ -33,7 +42,10 @@ pub(super) fn apply(settings: &StringTransform, value: Arg<'_>) -> Result<Vec<u8
         "Regexp" => capture(settings.regexp.as_ref().ok_or_else(|| unset("regexp"))?, &display(value)?)?,
         "Join" => join(&settings.join.as_ref().ok_or_else(|| unset("join"))?.separator, value)?,
         "Replace" => replace(settings.replace.as_ref().ok_or_else(|| unset("replace"))?, &display(value)?)?,
-        _ => return Err(format!("type {name} is not supported for string transform type")),
+        _ => {
+            let hint = suggest(name, validate::STRING_TYPES);
+            return Err(format!("type {name} is not supported for string transform type{hint}"));
+        }
     };
     check_length(&result).map(|()| result)
 }
@@ -59,7 +71,10 @@ fn convert(conversion: &str, value: Arg<'_>) -> Result<Vec<u8>, String> {
         "ToSha256" => hex::encode(Sha256::digest(hashed("cannot generate hash")?)),
         "ToSha512" => hex::encode(Sha512::digest(hashed("cannot generate hash")?)),
         "ToAdler32" => adler32(&hashed("unable to generate Adler checksum")?).to_string(),
-        _ => return Err(format!("type {conversion} is not supported for string convert")),
+        _ => {
+            let hint = suggest(conversion, CONVERSIONS);
+            return Err(format!("type {conversion} is not supported for string convert{hint}"));
+        }
     };
     Ok(text.into_bytes())
 }
