@@ -3,4 +3,5 @@
 
 mod beyond_upstream;
 mod recorded;
+mod releases;
 mod wire;
