@@ -13,19 +13,23 @@ use super::{numbers, string_field};
 ///
 /// The SDK decodes all of the conditions at once. If any is malformed, or the object has no status, there is no answer.
 pub(crate) fn condition<'a>(object: &'a Object, r#type: &str) -> Option<&'a str> {
-    let conditions = match object.get(&["status"])? {
-        Value::Null => None,
-        status => status.as_object()?.get("conditions").filter(|conditions| !conditions.is_null()),
-    };
-    let conditions = conditions.map_or(Some(&[][..]), |conditions| conditions.as_array().map(Vec::as_slice))?;
-    if !conditions.iter().all(is_well_formed) {
-        return None;
-    }
+    let conditions = conditions(object.get(&["status"])?)?;
     let found = conditions.iter().find(|condition| string_field(condition, "type") == Some(r#type));
     found.map_or(Some("Unknown"), |condition| string_field(condition, "status"))
 }
 
-fn is_well_formed(condition: &Value) -> bool {
+/// The conditions in a `status`, unless it or any of them is malformed.
+pub(crate) fn conditions(status: &Value) -> Option<&[Value]> {
+    let conditions = match status {
+        Value::Null => None,
+        status => status.as_object()?.get("conditions").filter(|conditions| !conditions.is_null()),
+    };
+    let conditions = conditions.map_or(Some(&[][..]), |conditions| conditions.as_array().map(Vec::as_slice))?;
+    conditions.iter().all(is_well_formed).then_some(conditions)
+}
+
+/// Whether Go can decode this into a condition.
+pub(crate) fn is_well_formed(condition: &Value) -> bool {
     let field = |name| condition.get(name).filter(|value| !value.is_null());
     ["type", "status", "reason", "message"].into_iter().all(|name| string_field(condition, name).is_some())
         && field("lastTransitionTime").is_none_or(|value| time(value).is_some())

@@ -1,0 +1,162 @@
+//! function-go-templating: children, status, context and requirements from a Go template's output.
+//!
+//! ```text
+//! input ─source→ text ─cache→ Template ─data, functions→ output ─manifests→ objects ─apply, meta→ response
+//! ```
+
+mod apply;
+mod cache;
+mod data;
+mod functions;
+mod input;
+mod manifests;
+mod meta;
+mod release;
+mod secrets;
+mod source;
+
+use std::{
+    net::IpAddr,
+    time::{Duration, SystemTime},
+};
+
+use async_trait::async_trait;
+use flatplane_function::{Function, Request, Response, Severity};
+use flatplane_gotemplate::{Environment, Error, Failure, Host, MissingKey};
+use flatplane_object::duration;
+use ring::rand::{SecureRandom, SystemRandom};
+
+use self::{cache::Syntax, input::Input, manifests::Rendered, release::Release, secrets::Secrets, source::Source};
+use crate::{Version, sdk};
+
+/// The key of the context under which later steps find the answers to requirements.
+const EXTRA_RESOURCES: &str = "apiextensions.crossplane.io/extra-resources";
+
+const USE_THE_IMAGE: &str = "the real image is needed: annotate the Function with flatplane.dev/builtin: \"false\"";
+
+const TTL_ANNOTATION: &str = "gotemplating.fn.crossplane.io/ttl";
+
+/// How long an answer holds that read the clock or randomness.
+const DEFAULT_TTL: Duration = Duration::from_secs(60);
+
+/// How many characters of a line a message shows.
+const MAX_EXCERPT: usize = 120;
+
+/// How many characters of a template's own error a message shows. `fail` can be given any text.
+const MAX_CAUSE: usize = 2000;
+
+pub(crate) struct GoTemplating {
+    release: Release,
+    file_system: bool,
+}
+
+#[async_trait]
+impl Function for GoTemplating {
+    async fn run(&self, request: &Request) -> Result<Response, flatplane_function::Error> {
+        Ok(sdk::respond(request, |response| self.compose(request, response)))
+    }
+}
+
+impl GoTemplating {
+    pub(crate) fn new(version: Version, file_system: bool) -> Self {
+        Self { release: Release::new(version), file_system }
+    }
+
+    fn compose(&self, request: &Request, response: &mut Response) -> Result<(), String> {
+        let release = self.release;
+        let (input, skipped): (Input, _) = sdk::input::decode_as(request, &release.dialect())
+            .map_err(|error| format!("cannot get Function input: {error}"))?;
+        skipped
+            .iter()
+            .for_each(|field| warn(response, release, &format!("the input has a field that is ignored: {field}")));
+        response.ttl = self.chosen_ttl(&input, request);
+
+        let source = Source::of(&input, request, release, self.file_system)
+            .map_err(|error| format!("invalid function input: {error}"))?;
+        let missing_key =
+            input.options.iter().try_fold(MissingKey::default(), |_, option| MissingKey::from_option(option));
+        let syntax = Syntax::new(input.delimiters(), missing_key.clone().unwrap_or_default(), release);
+        let template = cache::parse(&source.text, syntax).map_err(|error| {
+            let too_new = error.message.split('"').nth(1).and_then(|name| release.lacks_function(name));
+            let why = too_new.map(|too_new| format!(": {too_new}")).unwrap_or_default();
+            format!(
+                "invalid function input: cannot parse the provided templates: {error}{why}{}",
+                place(&source, &error)
+            )
+        })?;
+        missing_key.map_err(|error| format!("cannot apply template options: {error}"))?;
+
+        let state = functions::State::new(release);
+        let data = data::of(request, release, &source.text);
+        let outcome = template.execute(data, Environment { host: &System, state: &state });
+        if outcome.read_clock || outcome.read_randomness {
+            response.ttl.get_or_insert(DEFAULT_TTL);
+        }
+        state.into_warnings().for_each(|warning| warn(response, release, &warning));
+
+        // From here on a message can quote what the template made of the request.
+        let redact = |message| Secrets::of(request).redact(message);
+        let output = outcome.output.map_err(|error| {
+            format!(
+                "cannot execute template: {}{}",
+                shorten(&redact(error.to_string()), MAX_CAUSE),
+                place(&source, &error)
+            )
+        })?;
+        let rendered = Rendered { bytes: &output, template: &source.text, request, is_random: outcome.read_randomness };
+        rendered
+            .manifests(release)
+            .and_then(|manifests| apply::apply(manifests, request, response, release))
+            .map_err(redact)
+    }
+
+    /// The TTL that the composite or else the input asks for. A malformed one is zero there, and ignored here.
+    fn chosen_ttl(&self, input: &Input, request: &Request) -> Option<Duration> {
+        let composite = request.observed.composite.as_ref().filter(|_| self.release.ttl_annotation);
+        let nanos = match composite.and_then(|composite| composite.object.annotation(TTL_ANNOTATION)) {
+            Some(text) => duration::parse_nanos(text).unwrap_or_default(),
+            None => duration::parse_nanos(&input.ttl).ok()?,
+        };
+        Some(Duration::from_nanos(nanos.max(0).unsigned_abs()))
+    }
+}
+
+struct System;
+
+impl Host for System {
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) -> Result<(), Failure> {
+        SystemRandom::new().fill(bytes).map_err(|_| "the operating system gave no random numbers".into())
+    }
+
+    /// A lookup would block the thread, and let a template send what it has read out of the controller.
+    fn lookup_host(&self, _: &str) -> Result<Vec<IpAddr>, Failure> {
+        Err(format!("the built-in function looks up no hosts; {USE_THE_IMAGE}").into())
+    }
+}
+
+/// Says that the run met a known bug of the pinned release.
+fn warn(response: &mut Response, release: Release, message: &str) {
+    response.report(Severity::Warning, format!("function-go-templating {}: {message}", release.version));
+}
+
+/// A remark that gives the part, the line and the text at which a template failed.
+fn place(source: &Source, error: &Error) -> String {
+    let remark = |(part, line, text): (_, _, &str)| format!(" (line {line} of {part}: {})", excerpt(text.trim()));
+    source.locate(error.line).map(remark).unwrap_or_default()
+}
+
+fn excerpt(line: &str) -> String {
+    format!("`{}`", shorten(line, MAX_EXCERPT).replace(|c: char| c.is_control() && c != '\t', "\u{fffd}"))
+}
+
+/// `text` without its middle if it has more than `limit` characters.
+fn shorten(text: &str, limit: usize) -> String {
+    match text.chars().count().checked_sub(limit / 2).filter(|tail| *tail > limit / 2) {
+        Some(tail) => text.chars().take(limit / 2).chain(['…']).chain(text.chars().skip(tail)).collect(),
+        None => text.to_owned(),
+    }
+}
