@@ -11,6 +11,7 @@ pub mod function;
 pub mod lock;
 pub mod package;
 pub mod revision;
+pub mod runtime_config;
 mod schema;
 pub mod xrd;
 
@@ -26,6 +27,7 @@ pub fn crds() -> Vec<Object> {
         function::definition(),
         function::revision_definition(),
         lock::definition(),
+        runtime_config::definition(),
     ];
     definitions.into_iter().map(crd::Definition::into_object).collect()
 }

@@ -83,3 +83,15 @@ pub(crate) fn definition() -> Definition {
         .categories(&["crossplane"])
         .short_names(&["comprev"])
 }
+
+/// A revision's number.
+pub fn number(revision: &Object) -> i64 {
+    revision.get(&["spec", "revision"]).and_then(serde_json::Value::as_i64).unwrap_or_default()
+}
+
+/// Whether `revision` holds the same form of its Composition as `new`, which [`new`] made.
+pub fn is_same_form(revision: &Object, new: &Object) -> bool {
+    // A label on the Composition can replace the hash on every revision, but not the hash in their names.
+    let hash = new.label(HASH_LABEL).filter(|hash| new.name().ends_with(&format!("-{hash:.7}")));
+    revision.name() == new.name() || (hash.is_some() && revision.label(HASH_LABEL) == hash)
+}

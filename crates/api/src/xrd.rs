@@ -1,10 +1,12 @@
 //! CompositeResourceDefinition (XRD): a type of composite resource.
 
 mod composite;
+mod defaults;
 mod machinery;
 mod openapi;
 
 pub use composite::{Error, composite_crd};
+pub use defaults::apply_defaults;
 use flatplane_object::{Condition, Kind, Labels, Map, Object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -32,7 +32,8 @@ fn strip_descriptions(name: &str, schema: &mut Value) -> Vec<String> {
 
 #[test]
 fn crds_are_crossplanes_but_for_their_descriptions() {
-    let digests = crds().into_iter().map(|mut crd| {
+    // The Deployment in a runtime config is left open on purpose.
+    let digests = crds().into_iter().filter(|crd| !crd.name().starts_with("deploymentruntimeconfigs.")).map(|mut crd| {
         let mut spec = crd.remove(&["spec"]).unwrap();
         for version in spec["versions"].as_array_mut().unwrap() {
             let undescribed = strip_descriptions("the root", &mut version["schema"]["openAPIV3Schema"]);

@@ -19,11 +19,15 @@ const GENERATE_NAME: &[&str] = &["metadata", "generateName"];
 
 /// A desired child.
 #[derive(Clone, Debug)]
-pub(crate) struct Child {
-    pub(crate) key: Key,
-    pub(crate) id: Id,
-    pub(crate) ready: bool,
-    pub(crate) desired: Arc<Object>,
+pub struct Child {
+    /// Its name within the pipeline.
+    pub key: Key,
+    /// Where it is.
+    pub id: Id,
+    /// Whether a function has called it ready.
+    pub ready: bool,
+    /// What is applied.
+    pub desired: Arc<Object>,
     /// The object that is there now.
     pub(crate) live: Option<Arc<Object>>,
     /// Why it must not be applied.
@@ -138,12 +142,12 @@ impl Draft<'_> {
             }
         };
         match (self.composite.namespace(), self.object.namespace(), namespaced) {
-            (Some(_), _, false) => {
+            (Some(_), _, Some(false)) => {
                 return Err(format!(
                     "kind: {kind} is cluster scoped, and a namespaced composite resource cannot compose it"
                 ));
             }
-            (Some(own), asked, true) => {
+            (Some(own), asked, _) => {
                 if let Some(asked) = asked.filter(|asked| *asked != own) {
                     let key = self.key.as_str();
                     let message = format!(
@@ -153,11 +157,11 @@ impl Draft<'_> {
                 }
                 self.object.set(NAMESPACE, own);
             }
-            (None, _, false) => drop(self.object.remove(NAMESPACE)),
-            (None, None, true) => {
+            (None, _, Some(false)) => drop(self.object.remove(NAMESPACE)),
+            (None, None, Some(true)) => {
                 self.hold = Some(format!("metadata.namespace: required, because {kind} is namespaced"))
             }
-            (None, Some(_), true) => {}
+            (None, ..) => {}
         }
         Ok(())
     }

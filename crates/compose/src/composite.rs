@@ -41,7 +41,7 @@ impl Definition {
     }
 
     /// The path of a machinery field.
-    pub(crate) fn path<'a>(&self, field: &[&'a str]) -> Vec<&'a str> {
+    pub fn path<'a>(&self, field: &[&'a str]) -> Vec<&'a str> {
         let root: &[&str] = if self.is_legacy() { &["spec"] } else { &["spec", "crossplane"] };
         [root, field].concat()
     }
@@ -65,19 +65,19 @@ impl Composite {
         });
         ids.filter(|id| !id.name.is_empty()).collect()
     }
+}
 
-    /// `ids` as the composite stores them.
-    pub(crate) fn reference_list<'a>(&self, ids: impl Iterator<Item = &'a Id>) -> Value {
-        let namespace = |id: &'a Id| id.namespace.as_deref().filter(|_| self.object.namespace().is_none());
-        let mut ids: Vec<&Id> = ids.collect();
-        ids.sort_by_cached_key(|id| {
-            [id.kind.api_version(), id.kind.name(), &id.name, namespace(id).unwrap_or_default()].concat()
-        });
-        ids.dedup();
-        let entries = ids.into_iter().map(|id| match namespace(id) {
+/// `ids` as `composite` stores them.
+pub fn reference_list<'a>(composite: &Object, ids: impl Iterator<Item = &'a Id>) -> Value {
+    let namespace = |id: &'a Id| id.namespace.as_deref().filter(|_| composite.namespace().is_none());
+    let mut ids: Vec<&Id> = ids.collect();
+    ids.sort_by_cached_key(|id| {
+        [id.kind.api_version(), id.kind.name(), &id.name, namespace(id).unwrap_or_default()].concat()
+    });
+    ids.dedup();
+    let entries = ids.into_iter().map(|id| match namespace(id) {
             Some(namespace) => json!({"apiVersion": id.kind.api_version(), "kind": id.kind.name(), "name": &*id.name, "namespace": namespace}),
             None => json!({"apiVersion": id.kind.api_version(), "kind": id.kind.name(), "name": &*id.name}),
         });
-        entries.collect()
-    }
+    entries.collect()
 }

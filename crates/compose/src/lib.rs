@@ -20,8 +20,10 @@ mod status;
 mod validity;
 mod writes;
 
-pub use composite::Definition;
+pub use children::Child;
+pub use composite::{Definition, reference_list};
 pub use pipeline::Functions;
-pub use planner::{Planned, Problem, plan};
-pub use status::{Polling, Status};
+pub use planner::{Planned, Problem, plan, plan_with};
+pub use status::{Polling, Status, responsive};
 pub use validity::{VALID_PIPELINE, pipeline_validity};
+pub use writes::UNCONTROLLED_REASON;

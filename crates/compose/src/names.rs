@@ -14,8 +14,6 @@ pub const COMPOSITE_LABEL: &str = "crossplane.io/composite";
 pub const CLAIM_LABELS: [&str; 2] = ["crossplane.io/claim-name", "crossplane.io/claim-namespace"];
 /// A child's key.
 pub const KEY_ANNOTATION: &str = "crossplane.io/composition-resource-name";
-/// Set to `true`, stops all work on an object.
-pub const PAUSED_ANNOTATION: &str = "crossplane.io/paused";
 /// How often to reconcile a composite whose functions name no TTL.
 pub const POLL_INTERVAL_ANNOTATION: &str = "crossplane.io/poll-interval";
 /// Changing it asks for a reconcile.

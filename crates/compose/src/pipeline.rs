@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use flatplane_api::composition::{CredentialsSource, Step};
 use flatplane_function::{
-    Error, Finding, Function, Key, Request, Response, SecretData, Severity, State, TargetedCondition,
+    Error, Finding, Function, Key, Request, Requirements, Response, SecretData, Severity, State, TargetedCondition,
 };
 use flatplane_object::{Kind, Map};
 use flatplane_plan::{Event, Reader, Redactor};
@@ -14,6 +14,7 @@ use crate::{connection, planner::COMPOSE_REASON, requirements};
 
 /// A function is called again until it repeats its requirements, up to this many calls in all.
 const MOST_CALLS: usize = 6;
+const LONGEST_QUOTE: usize = 8192;
 
 /// Finds the function for a step: a built-in, or one across a socket.
 #[async_trait]
@@ -29,17 +30,34 @@ pub(crate) struct Transcript {
     pub(crate) conditions: Vec<TargetedCondition>,
     /// The shortest that any step named.
     pub(crate) ttl: Option<Duration>,
-    pub(crate) redactor: Redactor,
+    redactor: Redactor,
+    /// The context that the next step gets.
+    pub(crate) context: Option<Map>,
+    /// Everything that was fetched for the steps, in order.
+    pub(crate) required: Vec<Requirements>,
+    /// The step that failed, by its index, and whether it did so with a fatal result.
+    pub(crate) failed: Option<(usize, bool)>,
     /// The steps that made or changed each desired child.
     authors: BTreeMap<Key, Vec<String>>,
 }
 
 impl Transcript {
+    pub(crate) fn starting_with(context: Map) -> Self {
+        Self { context: Some(context), ..Self::default() }
+    }
+
     /// Names a desired child and the steps that it came from.
     pub(crate) fn describe(&self, key: &Key) -> String {
         let steps = self.authors.get(key).map_or(&[][..], Vec::as_slice);
         let plural = if steps.len() == 1 { "" } else { "s" };
         format!("composed resource {:?} of pipeline step{plural} {}", key.as_str(), steps.join(", "))
+    }
+
+    /// Text from a function or the API server, fit to repeat.
+    pub(crate) fn quote(&self, text: &str) -> String {
+        let mut text = self.redactor.redact(text);
+        text.truncate(text.floor_char_boundary(LONGEST_QUOTE));
+        text
     }
 
     fn hide(&mut self, state: &State) {
@@ -57,7 +75,10 @@ impl Transcript {
     fn record(&mut self, step: &str, before: &State, response: &Response) -> Result<(), String> {
         self.hide(&response.desired);
         self.ttl = self.ttl.into_iter().chain(response.ttl.filter(|ttl| !ttl.is_zero())).min();
-        self.conditions.extend_from_slice(&response.conditions);
+        for mut given in response.conditions.iter().cloned() {
+            given.condition.message = self.quote(&given.condition.message);
+            self.conditions.push(given);
+        }
         for (key, resource) in &response.desired.resources {
             if before.resources.get(key).is_none_or(|earlier| earlier.object != resource.object) {
                 self.authors.entry(key.clone()).or_default().push(format!("{step:?}"));
@@ -65,6 +86,7 @@ impl Transcript {
         }
         for Finding { severity, message, reason, .. } in &response.results {
             let reason = reason.as_deref().filter(|reason| !reason.is_empty()).unwrap_or(COMPOSE_REASON);
+            let message = self.quote(message);
             self.events.push(match severity {
                 Severity::Fatal => return Err(format!("pipeline step {step:?} returned a fatal result: {message}")),
                 Severity::Normal => Event::normal(reason, format!("Pipeline step {step:?}: {message}")),
@@ -91,44 +113,45 @@ impl Pipeline<'_> {
     /// The desired state after the last step. There is none unless every step ran and none was fatal.
     pub(crate) async fn run(&mut self, steps: &[Step], observed: &Arc<State>) -> Result<State, String> {
         self.transcript.hide(observed);
-        let (mut desired, mut context) = (State::default(), Some(Map::new()));
-        for step in steps {
-            let mut request = Request {
-                observed: observed.clone(),
-                desired,
-                context,
-                input: step.input.clone(),
-                ..Request::default()
-            };
-            let response = self.call(step, &mut request).await;
-            let response =
-                response.map_err(|why| format!("cannot run Composition pipeline step {:?}: {why}", step.step))?;
-            self.transcript.record(&step.step, &request.desired, &response)?;
-            (desired, context) = (response.desired, response.context);
+        let mut desired = State::default();
+        for (index, step) in steps.iter().enumerate() {
+            let (context, input) = (self.transcript.context.take(), step.input.clone());
+            let mut request = Request { observed: observed.clone(), desired, context, input, ..Request::default() };
+            let response = self.call(step, &mut request).await.map_err(|why| {
+                self.transcript.failed = Some((index, false));
+                format!("cannot run Composition pipeline step {:?}: {why}", step.step)
+            })?;
+            let recorded = self.transcript.record(&step.step, &request.desired, &response);
+            recorded.inspect_err(|_| self.transcript.failed = Some((index, true)))?;
+            (desired, self.transcript.context) = (response.desired, response.context);
         }
         Ok(desired)
+    }
+
+    async fn meet(&mut self, requirements: Requirements, request: &mut Request) -> Result<(), String> {
+        let met = requirements::meet(&requirements, request, self.reader).await;
+        self.transcript.required.push(requirements);
+        met
     }
 
     async fn call(&mut self, step: &Step, request: &mut Request) -> Result<Response, String> {
         let function = self.functions.resolve(step).await.map_err(|error| error.to_string())?;
         self.add_credentials(step, request).await?;
-        requirements::meet(&requirements::declared(step), request, self.reader).await?;
+        self.meet(requirements::declared(step), request).await?;
         let declared = (request.required_resources.clone(), request.required_schemas.clone());
 
         let mut asked = None;
         for _ in 0..MOST_CALLS {
             let required = request.required_resources.values().chain(request.extra_resources.values());
             required.flatten().for_each(|object| self.transcript.redactor.hide_secret(object));
-            let response = function.run(request).await.map_err(|error| error.to_string())?;
+            let response = function.run(request).await.map_err(|error| self.transcript.quote(&error.0))?;
             if response.is_fatal() || response.requirements == asked {
                 return Ok(response);
             }
             (asked, request.context) = (response.requirements, response.context);
             (request.required_resources, request.required_schemas) = declared.clone();
             request.extra_resources.clear();
-            if let Some(asked) = &asked {
-                requirements::meet(asked, request, self.reader).await?;
-            }
+            self.meet(asked.clone().unwrap_or_default(), request).await?;
         }
         Err(format!("requirements didn't stabilize after the maximum number of iterations ({})", MOST_CALLS - 1))
     }

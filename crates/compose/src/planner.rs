@@ -3,8 +3,8 @@
 use std::{fmt::Display, sync::Arc};
 
 use flatplane_api::revision;
-use flatplane_function::{Resource, State};
-use flatplane_object::Object;
+use flatplane_function::{Requirements, Resource, State};
+use flatplane_object::{Map, Object};
 use flatplane_plan::{Action, Event, Plan, Reader, skip::Part};
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     children::{Child, children},
     composite::Composite,
     connection,
-    names::{FINALIZER, PAUSED_ANNOTATION, RECONCILE_REQUEST_ANNOTATION},
+    names::{FINALIZER, RECONCILE_REQUEST_ANNOTATION},
     observe::observe,
     pipeline::{Pipeline, Transcript},
     select, writes,
@@ -70,6 +70,36 @@ impl Problem {
     }
 }
 
+impl Planned {
+    /// The desired children, in key order. There are none unless the pipeline ran to its end.
+    pub fn children(&self) -> &[Child] {
+        match &self.progress {
+            Progress::Composed(composed) => &composed.children,
+            _ => &[],
+        }
+    }
+
+    /// Whether planning stopped short with a problem, so that no child is written.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.progress, Progress::Unprepared(_) | Progress::Failed(_))
+    }
+
+    /// The step that failed, by its index, and whether it did so with a fatal result.
+    pub fn failed_step(&self) -> Option<(usize, bool)> {
+        self.transcript.failed
+    }
+
+    /// The context as the last step left it.
+    pub fn context(&self) -> Option<&Map> {
+        self.transcript.context.as_ref()
+    }
+
+    /// Everything that was fetched for the steps, in order.
+    pub fn required(&self) -> &[Requirements] {
+        &self.transcript.required
+    }
+}
+
 /// Plans `object`, a composite.
 pub async fn plan(
     object: Arc<Object>,
@@ -77,16 +107,44 @@ pub async fn plan(
     reader: &dyn Reader,
     functions: &dyn Functions,
 ) -> Planned {
-    let (composite, mut transcript) = (Composite { object, definition }, Transcript::default());
-    let (mut plan, progress) = decide(&composite, Pipeline { reader, functions, transcript: &mut transcript }).await;
-    plan.events.append(&mut transcript.events);
-    plan.events.iter_mut().for_each(|event| event.message = transcript.redactor.redact(&event.message));
+    plan_from(Composite { object, definition }, None, Map::new(), reader, functions).await
+}
+
+/// Plans a composite with a `revision` that the caller has chosen, as if the update that prepares it had been made.
+/// Its first step gets `context`.
+pub async fn plan_with(
+    mut object: Object,
+    definition: Definition,
+    revision: &revision::Spec,
+    context: Map,
+    reader: &dyn Reader,
+    functions: &dyn Functions,
+) -> Planned {
+    select::configure(&mut object, &definition, revision);
+    plan_from(Composite { object: Arc::new(object), definition }, Some(revision), context, reader, functions).await
+}
+
+async fn plan_from(
+    composite: Composite,
+    revision: Option<&revision::Spec>,
+    context: Map,
+    reader: &dyn Reader,
+    functions: &dyn Functions,
+) -> Planned {
+    let mut transcript = Transcript::starting_with(context);
+    let (mut plan, progress) =
+        decide(&composite, revision, Pipeline { reader, functions, transcript: &mut transcript }).await;
+    plan.events.splice(..0, transcript.events.drain(..));
     Planned { plan, composite, progress, transcript }
 }
 
-async fn decide(composite: &Composite, mut pipeline: Pipeline<'_>) -> (Plan, Progress) {
+async fn decide(
+    composite: &Composite,
+    revision: Option<&revision::Spec>,
+    mut pipeline: Pipeline<'_>,
+) -> (Plan, Progress) {
     let (object, events) = (&composite.object, &mut pipeline.transcript.events);
-    if object.annotation(PAUSED_ANNOTATION) == Some("true") {
+    if object.is_paused() {
         events.push(Event::normal("ReconciliationPaused", "Reconciliation is paused via the pause annotation"));
         return (Plan::default(), Progress::Paused);
     }
@@ -100,13 +158,21 @@ async fn decide(composite: &Composite, mut pipeline: Pipeline<'_>) -> (Plan, Pro
         let update = Action::update(object, released, Part::Main).filter(|_| object.has_finalizer(FINALIZER));
         return (Plan::of(update.map(|update| update.to("remove composite resource finalizer"))), Progress::Deleting);
     }
-    match select::prepare(composite, pipeline.reader).await {
-        (update, Err(problem)) => (Plan::of(update), Progress::Unprepared(problem)),
-        (Some(update), Ok(_)) => (Plan::of([update]), Progress::Preparing),
-        (None, Ok(revision)) => match compose(composite, &revision, &mut pipeline).await {
-            Ok((plan, composed)) => (plan, Progress::Composed(composed)),
-            Err(why) => (Plan::default(), Progress::Failed(Problem::composing(CANNOT_COMPOSE, why))),
+    let selected;
+    let revision = match revision {
+        Some(revision) => revision,
+        None => match select::prepare(composite, pipeline.reader).await {
+            (update, Err(problem)) => return (Plan::of(update), Progress::Unprepared(problem)),
+            (Some(update), Ok(_)) => return (Plan::of([update]), Progress::Preparing),
+            (None, Ok(revision)) => {
+                selected = revision;
+                &selected
+            }
         },
+    };
+    match compose(composite, revision, &mut pipeline).await {
+        Ok((plan, composed)) => (plan, Progress::Composed(composed)),
+        Err(why) => (Plan::default(), Progress::Failed(Problem::composing(CANNOT_COMPOSE, why))),
     }
 }
 

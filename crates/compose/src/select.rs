@@ -1,6 +1,6 @@
 //! Chooses a composite's Composition and revision, and records them with the rest that it needs before it composes.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use flatplane_api::{
     composition,
@@ -8,7 +8,7 @@ use flatplane_api::{
 };
 use flatplane_object::{Kind, Object, Selector};
 use flatplane_plan::{Action, Event, Reader, Write, skip::Part};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     Definition, Problem, VALID_PIPELINE,
@@ -32,6 +32,20 @@ pub(crate) async fn prepare(
     (update.map(|update| Write { events: draft.events, ..update.to("update composite resource") }), revision)
 }
 
+/// Gives a composite the label that its children's names start with, and a legacy one its connection Secret.
+pub(crate) fn configure(object: &mut Object, definition: &Definition, revision: &revision::Spec) {
+    if object.label(COMPOSITE_LABEL).is_none() {
+        object.set(&["metadata", "labels", COMPOSITE_LABEL], object.name().to_owned());
+    }
+    let secret = ["spec", "writeConnectionSecretToRef"];
+    if let Some(namespace) = &revision.write_connection_secrets_to_namespace
+        && definition.is_legacy()
+        && object.get(&secret).is_none()
+    {
+        object.set(&secret, json!({"name": object.uid(), "namespace": namespace}));
+    }
+}
+
 struct Draft<'a> {
     object: Object,
     definition: &'a Definition,
@@ -49,16 +63,7 @@ impl Draft<'_> {
         self.refer("compositionRevisionRef", revision.name(), "Selected composition revision");
 
         let spec = self.usable(&revision).await?;
-        if self.object.label(COMPOSITE_LABEL).is_none() {
-            self.object.set(&["metadata", "labels", COMPOSITE_LABEL], self.object.name().to_owned());
-        }
-        let secret = ["spec", "writeConnectionSecretToRef"];
-        if let Some(namespace) = &spec.write_connection_secrets_to_namespace
-            && self.definition.is_legacy()
-            && self.object.get(&secret).is_none()
-        {
-            self.object.set(&secret, json!({"name": self.object.uid(), "namespace": namespace}));
-        }
+        configure(&mut self.object, self.definition, &spec);
         Ok(spec)
     }
 
@@ -98,15 +103,36 @@ impl Draft<'_> {
         }
         let composition = self.get(&composition::kind(), composition).await?;
         let labels = if policy == Some("Automatic") { self.object.strings(&labels) } else { Default::default() };
-        let selector =
-            Selector { labels, ..Selector::all(revision::kind()) }.with_label(revision::NAME_LABEL, composition.name());
-        let revisions =
+        let selector = Selector::all(revision::kind()).with_label(revision::NAME_LABEL, composition.name());
+        let mut revisions =
             self.reader.list(&selector).await.map_err(|error| format!("cannot list CompositionRevisions: {error}"))?;
-        let controlled = revisions.into_iter().filter(|revision| revision.is_controlled_by(&composition));
-        // Of equal numbers the first wins, as in Crossplane.
-        let latest =
-            controlled.rev().max_by_key(|revision| revision.get(&["spec", "revision"]).and_then(Value::as_i64));
-        latest.ok_or_else(|| "no compatible CompositionRevisions found".to_owned())
+        let current = revisions.iter().find(|revision| Some(revision.name()) == current.as_deref()).cloned();
+        revisions.retain(|revision| revision.is_controlled_by(&composition) && !revision.is_deleting());
+        revisions.sort_by_key(|revision| Reverse(revision::number(revision)));
+        let selector = Selector { labels, ..selector };
+        let latest = revisions.iter().find(|revision| selector.matches(None, &revision.labels()));
+
+        // While revisions are being deleted or restored, an old one is the latest for a moment, and following it would
+        // delete every child that it lacks. So a composite moves only when the highest is the Composition as it is.
+        let is_settled = || {
+            let new = revision::new(&composition, 0).ok().filter(|_| !composition.is_deleting());
+            new.zip(revisions.first()).is_some_and(|(new, highest)| revision::is_same_form(highest, &new))
+        };
+        match latest {
+            Some(latest) if current.as_ref().is_some_and(|current| current.name() == latest.name()) => {
+                Ok(latest.clone())
+            }
+            latest if is_settled() => {
+                latest.cloned().ok_or_else(|| "no compatible CompositionRevisions found".to_owned())
+            }
+            _ if composition.is_deleting() => current.ok_or_else(|| format!("{} is being deleted", composition.id())),
+            _ => current.ok_or_else(|| {
+                format!(
+                    "no compatible CompositionRevisions found: {} has none yet for its current form",
+                    composition.id()
+                )
+            }),
+        }
     }
 
     async fn usable(&self, revision: &Object) -> Result<revision::Spec, Problem> {

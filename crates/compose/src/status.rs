@@ -24,7 +24,6 @@ use crate::{
 const SYSTEM_CONDITIONS: [&str; 5] = ["Ready", "Synced", "Healthy", "UpToDate", "Responsive"];
 const CLAIM_CONDITION_TYPES: &[&str] = &["status", "claimConditionTypes"];
 const LAST_PUBLISHED: &[&str] = &["status", "connectionDetails", "lastPublishedTime"];
-const LONGEST_MESSAGE: usize = 8192;
 /// How many keys a message names.
 const NAMED: usize = 3;
 
@@ -62,6 +61,7 @@ impl Planned {
     pub fn status(&self, outcomes: &Outcomes, blind_spot: Option<String>, polling: Polling, now: &str) -> Status {
         let Some(live) = outcomes.latest(&self.composite.object) else { return Status::default() };
         let mut draft = Draft { planned: self, next: (*live).clone(), live, now, plan: Plan::default() };
+        draft.mark(responsive());
         let failed_write = self.failed_write(outcomes);
         let mut synced = Condition::new("Synced", Truth::True, "ReconcileSuccess");
         let mut desired = None;
@@ -97,31 +97,32 @@ impl Planned {
             }
         };
 
-        let problem = problem.map(|problem| Problem { message: draft.presentable(&problem.message), ..problem });
         if let Some(Problem { reason, message }) = &problem {
             synced = Condition::new("Synced", Truth::False, "ReconcileError").with_message(message);
             draft.plan.events.push(Event::warning(reason, message));
         }
         draft.mark(synced);
-        draft.mark(Condition::new("Responsive", Truth::True, "WatchCircuitClosed"));
+        if let Progress::Composed(composed) = &self.progress
+            && desired.is_some()
+        {
+            draft.mark(readiness(composed));
+        }
         Status { plan: draft.finish(desired), problem }
     }
 
     /// The first write that failed, other than a child that the server found invalid.
     fn failed_write(&self, outcomes: &Outcomes) -> Option<Problem> {
-        let children = match &self.progress {
-            Progress::Composed(composed) => composed.children.as_slice(),
-            _ => &[],
-        };
         outcomes.0.iter().find_map(|outcome| {
             let error = outcome.result.as_ref().err()?;
-            match (children.iter().find(|child| writes::apply_purpose(child) == outcome.purpose), error) {
+            let why = self.transcript.quote(&error.to_string());
+            let message = format!("cannot {}: {why}", outcome.purpose);
+            match (self.children().iter().find(|child| writes::apply_purpose(child) == outcome.purpose), error) {
                 (Some(_), WriteError::Invalid(_)) => None,
-                (Some(child), _) => Some(Problem::composing(CANNOT_COMPOSE, self.complaint(child, &error.to_string()))),
+                (Some(child), _) => Some(Problem::composing(CANNOT_COMPOSE, self.complaint(child, &why))),
                 (None, _) if outcome.purpose == connection::PURPOSE => {
-                    Some(Problem { reason: connection::REASON, message: outcome.complaint()? })
+                    Some(Problem { reason: connection::REASON, message })
                 }
-                (None, _) => Some(Problem { reason: COMPOSE_REASON, message: outcome.complaint()? }),
+                (None, _) => Some(Problem { reason: COMPOSE_REASON, message }),
             }
         })
     }
@@ -136,12 +137,6 @@ impl Draft<'_> {
         self.next.set_condition(&condition.observing(&self.live), self.now);
     }
 
-    fn presentable(&self, message: &str) -> String {
-        let mut message = self.planned.transcript.redactor.redact(message);
-        message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-        message
-    }
-
     /// Unless the run was `complete`, the conditions that functions set earlier but not now become unknown.
     fn add_function_conditions(&mut self, complete: bool) {
         let is_custom = |condition: &Condition| !SYSTEM_CONDITIONS.contains(&condition.r#type.as_str());
@@ -150,8 +145,7 @@ impl Draft<'_> {
             let r#type = given.condition.r#type.as_str();
             // Only the last of a type is set. An earlier one that differs would stamp it anew on every run.
             if !returned.iter().skip(index + 1).any(|later| later.condition.r#type == r#type) {
-                let condition = given.condition.clone().with_message(self.presentable(&given.condition.message));
-                self.next.set_condition(&condition, self.now);
+                self.next.set_condition(&given.condition, self.now);
             }
             let mut types = self.next.items(CLAIM_CONDITION_TYPES).to_vec();
             if given.target == Target::CompositeAndClaim
@@ -179,21 +173,11 @@ impl Draft<'_> {
             self.next.set(LAST_PUBLISHED, self.now);
         }
 
-        let unready: Vec<&Child> = composed.children.iter().filter(|child| !child.ready).collect();
-        let creating = Condition::new("Ready", Truth::False, "Creating");
-        self.mark(match composed.desired.ready {
-            Ready::Unspecified if !unready.is_empty() => {
-                creating.with_message(format!("Unready resources: {}", some_of(&unready)))
-            }
-            Ready::False => creating,
-            Ready::Unspecified | Ready::True => Condition::new("Ready", Truth::True, "Available"),
-        });
-
         let asked = self.live.annotation(POLL_INTERVAL_ANNOTATION).and_then(|text| duration::parse(text).ok());
         let asked = asked.filter(|interval| !interval.is_zero()).map(|interval| interval.max(polling.min_interval));
         self.plan.deadline = match polling.interval {
             None => self.planned.transcript.ttl.or(asked).map(Deadline::After),
-            Some(_) if !unready.is_empty() => Some(Deadline::Backoff),
+            Some(_) if composed.children.iter().any(|child| !child.ready) => Some(Deadline::Backoff),
             Some(interval) => Some(Deadline::After(asked.unwrap_or(interval))),
         };
 
@@ -206,7 +190,10 @@ impl Draft<'_> {
                     .iter()
                     .filter(|outcome| outcome.result.is_err())
                     .find(|outcome| outcome.target == child.id);
-                let why = child.hold.clone().or_else(|| Some(outcome?.result.as_ref().err()?.to_string()))?;
+                let why = child
+                    .hold
+                    .clone()
+                    .or_else(|| Some(self.planned.transcript.quote(&outcome?.result.as_ref().err()?.to_string())))?;
                 Some((child, self.planned.complaint(child, &why)))
             })
             .unzip();
@@ -263,6 +250,23 @@ impl Draft<'_> {
                 is_left("message") || is_left("observedGeneration")
             })
         })
+    }
+}
+
+/// The `Responsive` condition: no change is held back from the composite.
+pub fn responsive() -> Condition {
+    Condition::new("Responsive", Truth::True, "WatchCircuitClosed")
+}
+
+fn readiness(composed: &Composed) -> Condition {
+    let unready: Vec<&Child> = composed.children.iter().filter(|child| !child.ready).collect();
+    let creating = Condition::new("Ready", Truth::False, "Creating");
+    match composed.desired.ready {
+        Ready::Unspecified if !unready.is_empty() => {
+            creating.with_message(format!("Unready resources: {}", some_of(&unready)))
+        }
+        Ready::False => creating,
+        Ready::Unspecified | Ready::True => Condition::new("Ready", Truth::True, "Available"),
     }
 }
 

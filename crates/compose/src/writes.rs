@@ -12,12 +12,14 @@ use serde_json::{Value, json};
 
 use crate::{
     children::Child,
-    composite::Composite,
+    composite::{Composite, reference_list},
     names::{self, CHILD_MANAGER_PREFIX, CLAIM_LABELS, COMPOSITE_LABEL, COMPOSITE_MANAGER, KEY_ANNOTATION},
     observe::{Observed, Referent, Role},
     planner::COMPOSE_REASON,
 };
 
+/// The reason of the warning about an unwanted child that is kept because nobody controls it.
+pub const UNCONTROLLED_REASON: &str = "UncontrolledResource";
 const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 
 /// What becomes of an object that the composite refers to.
@@ -52,7 +54,7 @@ pub(crate) fn plan(
     let references = |replaced_too: bool| {
         let replaced = with_fate(Fate::Replaced).filter(|_| replaced_too);
         let others = with_fate(Fate::Kept).chain(with_fate(Fate::Deleted)).chain(replaced).map(|referent| &referent.id);
-        composite.reference_list(applied().map(|child| &child.id).chain(others))
+        reference_list(&composite.object, applied().map(|child| &child.id).chain(others))
     };
 
     let (during, after) = (references(true), references(false));
@@ -85,6 +87,8 @@ fn fate(referent: &Referent, composite: &Object, children: &[Child], events: &mu
     let aims_at_it =
         |child: &&Child| child.id.same_object(id) || child.live.as_ref().is_some_and(|live| live.uid() == object.uid());
     Ok(match role {
+        // Without the reference a generated name would pass for free again.
+        Role::Foreign if children.iter().any(|child| aims_at_it(&child)) => Fate::Kept,
         Role::Foreign => Fate::Forgotten,
         _ if children.iter().filter(aims_at_it).any(|child| child.hold.is_none()) => Fate::Applied,
         Role::Anonymous => {
@@ -100,7 +104,7 @@ fn fate(referent: &Referent, composite: &Object, children: &[Child], events: &mu
             let message = format!(
                 "composed resource {key:?} ({id}) is not desired, but is kept because this composite resource does not control it"
             );
-            events.push(Event::warning(COMPOSE_REASON, message));
+            events.push(Event::warning(UNCONTROLLED_REASON, message));
             Fate::Kept
         }
     })
@@ -169,3 +173,6 @@ fn replaced(id: &Id) -> Event {
     );
     Event::warning(COMPOSE_REASON, message)
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use flatplane_api::{
-    composition, function, revision,
+    composition, function, revision, runtime_config,
     xrd::{self, Scope},
 };
 use flatplane_compose::{Definition, Polling};
@@ -46,7 +46,15 @@ impl Controller for Composites {
     /// When polling, children and required resources are not watched.
     fn follows(&self, kind: &Kind) -> bool {
         self.polling.interval.is_none()
-            || [self.kind(), xrd::kind(), composition::kind(), revision::kind(), function::kind()].contains(kind)
+            || [
+                self.kind(),
+                xrd::kind(),
+                composition::kind(),
+                revision::kind(),
+                function::kind(),
+                runtime_config::kind(),
+            ]
+            .contains(kind)
     }
 
     async fn reconcile(&self, run: &Run, composite: Arc<Object>) -> Result<(), Failure> {

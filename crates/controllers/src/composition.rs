@@ -5,12 +5,11 @@ use std::{cmp::Reverse, sync::Arc};
 use async_trait::async_trait;
 use flatplane_api::{
     composition,
-    revision::{self, HASH_LABEL, NAME_LABEL},
+    revision::{self, HASH_LABEL, NAME_LABEL, number},
 };
 use flatplane_engine::{Controller, Failure, Run};
 use flatplane_object::{Kind, Object, Selector};
 use flatplane_plan::{Action, Event, Plan, Reader, skip::Part};
-use serde_json::Value;
 
 use crate::status::{execute, warn_on_failure};
 
@@ -52,7 +51,6 @@ fn plan(composition: &Object, mut revisions: Vec<Arc<Object>>) -> Result<Plan, S
             other.name
         ));
     }
-    let number = |revision: &Object| revision.get(NUMBER).and_then(Value::as_i64).unwrap_or_default();
     revisions.sort_by_key(|revision| Reverse(number(revision)));
     let next = revisions.first().map_or(0, |latest| number(latest)).saturating_add(1);
     let new = revision::new(composition, next).map_err(|error| format!("cannot read Composition: {error}"))?;
@@ -71,11 +69,7 @@ fn plan(composition: &Object, mut revisions: Vec<Arc<Object>>) -> Result<Plan, S
         Some(Action::update(live, revision, Part::Main)?.to(format!("update {}", live.id())))
     };
 
-    // A label on the Composition can replace the hash on every revision, but not the hash in their names.
-    let overridden = composition.label(HASH_LABEL).is_some();
-    let current = revisions
-        .iter()
-        .position(|r| r.name() == new.name() || (!overridden && r.label(HASH_LABEL) == new.label(HASH_LABEL)));
+    let current = revisions.iter().position(|revision| revision::is_same_form(revision, &new));
     let mut plan = Plan::of(match current.map(|index| revisions.remove(index)) {
         Some(current) => update(&current, revisions.first().is_some_and(|other| number(other) >= number(&current))),
         None if new.label(NAME_LABEL) != Some(composition.name()) => {
@@ -121,7 +115,7 @@ mod tests {
         let written = plan.stages.iter().map(|stage| match &stage[..] {
             [flatplane_plan::Write { action: Action::Update { desired, .. }, .. }] => {
                 assert!(desired.is_controlled_by(&composition("b")));
-                (desired.name(), desired.get(NUMBER).and_then(Value::as_i64).unwrap())
+                (desired.name(), number(desired))
             }
             other => panic!("{other:?}"),
         });

@@ -107,7 +107,7 @@ impl Definitions {
         if xrd.has_finalizer("orphan") {
             return Ok(());
         }
-        let crd = run.get(&Kind::crd().named(xrd.name())).await?.filter(|crd| crd.is_controlled_by(&xrd));
+        let crd = run.get_live(&Kind::crd().named(xrd.name())).await?.filter(|crd| crd.is_controlled_by(&xrd));
         let Some(crd) = crd else {
             run.engine().stop(&composite::controller_name(xrd.name()));
             let mut released = (*xrd).clone();

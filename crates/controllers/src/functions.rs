@@ -1,11 +1,13 @@
 //! The one resolver from a step's function to a built-in or a gRPC client.
 
+mod stand_in;
+
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use flatplane_api::{composition::Step, function};
-use flatplane_builtins::{Builtin, Nearest, Version};
 pub use flatplane_builtins::Options as BuiltinOptions;
+use flatplane_builtins::{Builtin, Version};
 use flatplane_compose::Functions;
 use flatplane_engine::{
     Run,
@@ -13,7 +15,7 @@ use flatplane_engine::{
 };
 use flatplane_function::{Error, Function, Request, Response, Severity};
 use flatplane_object::Object;
-use flatplane_plan::Reader;
+use flatplane_plan::{ReadError, Reader};
 use flatplane_remote::Client;
 pub use flatplane_remote::Transport;
 use parking_lot::Mutex;
@@ -21,28 +23,32 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family},
     registry::Registry,
 };
-use tokio::time::{Instant, timeout_at};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
 
 const ENDPOINT: &str = "flatplane.dev/endpoint";
 const TLS: &str = "flatplane.dev/tls";
-const BUILTIN: &str = "flatplane.dev/builtin";
 
 /// How functions are run.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The most that one pipeline's calls may take together.
     pub timeout: Duration,
+    /// The most calls that one endpoint gets at once.
+    pub concurrency: usize,
     /// For endpoints that are not marked insecure.
     pub mutual_tls: Option<Transport>,
-    /// The built-ins' flags.
-    pub builtins: BuiltinOptions,
+    /// The built-ins' flags. `None` turns them all off.
+    pub builtins: Option<BuiltinOptions>,
 }
 
 /// Finds the way to run each Function object, and keeps the connections.
 pub struct Resolver {
     settings: Settings,
     /// By Function name, with what each was made from.
-    clients: Mutex<HashMap<String, (String, Transport, Client)>>,
+    clients: Mutex<HashMap<String, (String, Transport, Remote)>>,
     requests: Family<Labels, Counter>,
     responses: Family<Labels, Counter>,
     seconds: Timings,
@@ -53,7 +59,23 @@ pub enum Runtime {
     /// In this process.
     Builtin(Builtin, Version),
     /// At this address.
-    Endpoint(String, Client),
+    Endpoint(String, Remote),
+}
+
+/// A function at an endpoint. Reconciles that wait for it give up their places, so it has a limit of its own: else
+/// the slower it got, the more calls it would get.
+#[derive(Clone)]
+pub struct Remote {
+    client: Client,
+    calls: Arc<Semaphore>,
+}
+
+#[async_trait]
+impl Function for Remote {
+    async fn run(&self, request: &Request) -> Result<Response, Error> {
+        let _turn = self.calls.acquire().await;
+        self.client.run(request).await
+    }
 }
 
 impl std::fmt::Display for Runtime {
@@ -76,23 +98,21 @@ impl Resolver {
     }
 
     /// Where `function` runs, or why it cannot.
-    pub fn runtime(&self, function: &Object) -> Result<Runtime, String> {
+    pub async fn runtime(&self, function: &Object, reader: &dyn Reader) -> Result<Result<Runtime, String>, ReadError> {
         if let Some(address) = function.annotation(ENDPOINT) {
-            return Ok(Runtime::Endpoint(address.to_owned(), self.client(function, address)?));
+            return Ok(self.client(function, address).map(|client| Runtime::Endpoint(address.to_owned(), client)));
         }
         self.forget(function.name());
-        let package = function.text(&["spec", "package"]).unwrap_or_default();
-        let why = match (Nearest::to(package), function.annotation(BUILTIN)) {
-            (Some(nearest), None | Some("true")) => return Ok(Runtime::Builtin(nearest.builtin, nearest.version)),
-            (Some(_), Some("false")) => format!("{BUILTIN} asks for the real image of {package}"),
-            (Some(_), Some(other)) => {
-                return Err(format!("the annotation {BUILTIN} is {other:?}; write \"true\" or \"false\""));
-            }
-            (None, _) => format!("{package} is not built in"),
+        let choice = match self.settings.builtins {
+            Some(_) => stand_in::choose(function, reader).await?,
+            None => Err("built-in functions are turned off".to_owned()),
         };
-        Err(format!(
-            "{why}, and this version of Flatplane cannot run packages; run the function yourself and give its HOST:PORT in the annotation {ENDPOINT}"
-        ))
+        Ok(choice.map(|(builtin, version)| Runtime::Builtin(builtin, version)).map_err(|why| {
+            format!(
+                "the real image is needed because {why}, and this version of Flatplane cannot run packages; run the \
+                 function yourself and give its HOST:PORT in the annotation {ENDPOINT}"
+            )
+        }))
     }
 
     /// Closes the connection to the Function of this name.
@@ -100,7 +120,7 @@ impl Resolver {
         self.clients.lock().remove(name);
     }
 
-    fn client(&self, function: &Object, address: &str) -> Result<Client, String> {
+    fn client(&self, function: &Object, address: &str) -> Result<Remote, String> {
         let transport = match function.annotation(TLS) {
             Some("insecure") => &Transport::Insecure,
             Some(other) => return Err(format!("the annotation {TLS} is {other:?}; this version of Flatplane takes only \"insecure\"")),
@@ -116,6 +136,7 @@ impl Resolver {
         }
         let client =
             Client::new(address, transport.clone()).map_err(|error| format!("the annotation {ENDPOINT}: {error}"))?;
+        let client = Remote { client, calls: Arc::new(Semaphore::new(self.settings.concurrency)) };
         clients.insert(function.name().to_owned(), (address.to_owned(), transport.clone(), client.clone()));
         Ok(client)
     }
@@ -148,10 +169,13 @@ impl Functions for ForRun<'_> {
         let object = self.run.get(&function::kind().named(&name)).await;
         let object = object.map_err(|error| Error(format!("cannot get Function {name:?}: {error}")))?;
         let object = object.ok_or_else(|| Error(format!("there is no Function {name:?}")))?;
-        let runtime =
-            self.resolver.runtime(&object).map_err(|why| Error(format!("Function {name:?} is unhealthy: {why}")))?;
+        let runtime = self.resolver.runtime(&object, self.run).await.unwrap_or_else(|error| Err(error.to_string()));
+        let runtime = runtime.map_err(|why| Error(format!("Function {name:?} is unhealthy: {why}")))?;
         let (function, target): (Arc<dyn Function>, String) = match runtime {
-            Runtime::Builtin(builtin, version) => (builtin.function(version, &self.resolver.settings.builtins), "builtin".to_owned()),
+            Runtime::Builtin(builtin, version) => (
+                builtin.function(version, &self.resolver.settings.builtins.clone().unwrap_or_default()),
+                "builtin".to_owned(),
+            ),
             Runtime::Endpoint(address, client) => (Arc::new(client), address),
         };
         let package = object.text(&["spec", "package"]).unwrap_or_default().to_owned();

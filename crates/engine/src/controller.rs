@@ -22,7 +22,7 @@ use tracing::Instrument;
 use crate::{
     Engine, Run,
     events::{self, Told},
-    executor::Verdicts,
+    executor::{Conflicts, Verdicts},
     pace::{Pace, Stir},
     queue::Queue,
 };
@@ -90,12 +90,13 @@ struct Memory {
     pace: Pace,
     told: Told,
     verdicts: Verdicts,
+    conflicts: Conflicts,
     last_error: Option<String>,
 }
 
 impl Worker {
-    pub(crate) fn new(controller: Arc<dyn Controller>, stop: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { controller, queue: Arc::default(), stop, memories: Mutex::default() })
+    pub(crate) fn new(controller: Arc<dyn Controller>) -> Arc<Self> {
+        Arc::new(Self { controller, queue: Arc::default(), stop: CancellationToken::new(), memories: Mutex::default() })
     }
 
     /// Runs the owners that come due, up to `concurrency` at once, until stopped.
@@ -105,10 +106,17 @@ impl Worker {
             while let Ok(permit) = permits.clone().acquire_owned().await {
                 let owner = self.queue.next().await;
                 let span = tracing::warn_span!("reconcile", controller = self.controller.name(), %owner);
-                engine.0.tasks.spawn(self.clone().run(engine.clone(), owner, permit).instrument(span));
+                let run = self.clone().run(engine.clone(), owner.clone(), permit).instrument(span);
+                let (stop, store) = (self.stop.clone(), engine.0.store.clone());
+                // A run must not outlive its controller: a successor may be at work on the same owner.
+                engine.0.tasks.spawn(async move {
+                    if stop.run_until_cancelled(run).await.is_none() {
+                        store.abandon(&owner);
+                    }
+                });
             }
         };
-        self.stop.run_until_cancelled(dispatch).await;
+        engine.0.stop.run_until_cancelled(self.stop.run_until_cancelled(dispatch)).await;
     }
 
     async fn run(self: Arc<Self>, engine: Engine, id: Id, permit: OwnedSemaphorePermit) {
@@ -127,10 +135,7 @@ impl Worker {
         };
         self.report(&engine, &result, &mut memory, began);
 
-        let mut record = run.record.into_inner();
-        if self.stop.is_cancelled() {
-            record.interests.clear();
-        }
+        let record = run.record.into_inner();
         engine.0.store.settle(&id, &record.interests);
         self.queue.finish(&id, |causes| {
             let stir = causes.iter().map(|cause| record.stir(cause)).max().unwrap_or(Stir::Nothing);
@@ -149,13 +154,18 @@ impl Worker {
         if memory.uid != owner.uid() {
             *memory = Memory { uid: owner.uid().to_owned(), ..Memory::default() };
         }
-        run.record.lock().verdicts = std::mem::take(&mut memory.verdicts);
+        {
+            let mut record = run.record.lock();
+            (record.owner, record.conflicts) = (Some(owner.clone()), memory.conflicts);
+            record.verdicts = std::mem::take(&mut memory.verdicts);
+        }
         let reconcile = AssertUnwindSafe(self.controller.reconcile(run, owner.clone())).catch_unwind();
         let result = reconcile.await.unwrap_or_else(|_| Err(Failure::Error("the reconcile panicked".to_owned())));
 
         let events = {
             let mut record = run.record.lock();
             memory.verdicts = std::mem::take(&mut record.verdicts).hand_on(result.is_ok());
+            memory.conflicts = record.conflicts.hand_on();
             let events = std::mem::take(&mut record.events);
             // A stale plan that changed nothing has nothing to tell.
             if result == Err(Failure::Conflict) && !record.wrote {

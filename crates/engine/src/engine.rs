@@ -40,7 +40,8 @@ pub(crate) struct Shared {
     workers: Mutex<HashMap<String, Arc<Worker>>>,
     concurrency: usize,
     phase: watch::Sender<Phase>,
-    stop: CancellationToken,
+    /// Ends the starting of runs. Those under way go on.
+    pub(crate) stop: CancellationToken,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -194,7 +195,7 @@ impl Engine {
         }
         self.stop(controller.name());
         tracing::debug!(controller = controller.name(), "starting a controller");
-        let worker = Worker::new(controller, shared.stop.child_token());
+        let worker = Worker::new(controller);
         shared.workers.lock().insert(worker.controller.name().to_owned(), worker.clone());
         shared.queues.0.write().insert(kind.clone(), worker.queue.clone());
         shared.store.manage(&kind);

@@ -56,7 +56,7 @@ pub(crate) async fn publish(engine: &Engine, controller: &str, owner: &Object, e
                 "name": owner.name(),
                 "uid": owner.uid(),
             },
-            "type": if event.warning { "Warning" } else { "Normal" },
+            "type": event.r#type(),
             "reason": event.reason,
             "message": message,
             "source": {"component": controller},

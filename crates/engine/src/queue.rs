@@ -18,6 +18,8 @@ use crate::store::Version;
 pub(crate) enum Cause {
     /// This object is now at this version. A run that has read that version need not be repeated for it.
     Changed(Id, Version),
+    /// A write to this object has failed in a way that leaves its state unknown.
+    Doubted(Id),
     /// Anything else.
     Other,
 }

@@ -16,7 +16,7 @@ use crate::{
     Controller, Engine, Health,
     api::{self, Resource},
     catalog::type_name,
-    executor::Verdicts,
+    executor::{Conflicts, Verdicts},
     pace::Stir,
     queue::Cause,
     schemas::PUBLISHING_TIME,
@@ -38,6 +38,8 @@ pub struct Run {
 /// What a run has done so far.
 #[derive(Default)]
 pub(crate) struct Record {
+    /// The owner as the run read it, or last wrote it.
+    pub(crate) owner: Option<Arc<Object>>,
     pub(crate) interests: HashSet<Interest>,
     /// The oldest version that was read of each object.
     read: HashMap<Id, Version>,
@@ -45,6 +47,7 @@ pub(crate) struct Record {
     pub(crate) written: HashSet<Cause>,
     pub(crate) wrote: bool,
     pub(crate) verdicts: Verdicts,
+    pub(crate) conflicts: Conflicts,
     pub(crate) events: Vec<Event>,
     pub(crate) deadline: Option<Deadline>,
 }
@@ -63,7 +66,7 @@ impl Record {
         match cause {
             _ if self.written.contains(cause) => Stir::OwnWrite,
             Cause::Changed(id, version) if self.read.get(id) == Some(version) => Stir::Nothing,
-            Cause::Changed(..) | Cause::Other => Stir::Outside,
+            Cause::Changed(..) | Cause::Doubted(_) | Cause::Other => Stir::Outside,
         }
     }
 }
@@ -94,6 +97,11 @@ impl Run {
             _ => None,
         });
         refusals.min()
+    }
+
+    /// Reads from the API server, whatever the Store has: for when an old copy would lead to a delete.
+    pub async fn get_live(&self, id: &Id) -> Result<Option<Arc<Object>>, ReadError> {
+        self.fetch(id, false).await
     }
 
     /// Lists from the API server, whatever the Store has: for when a miss would lead to a delete.
@@ -132,51 +140,13 @@ impl Run {
         self.store().catalog.resolve(kind).await
     }
 
-    async fn select(&self, selector: &Selector, from_store: bool) -> Result<Vec<Arc<Object>>, ReadError> {
-        let resource = self.resolve(&selector.kind).await?;
-        if !can_match(selector, &resource) {
-            return Ok(Vec::new());
-        }
-        let followed = self.register(&selector.kind, Interest::Selection(selector.clone()));
-        let stored = (followed && from_store).then(|| self.store().select(selector)).flatten();
-        self.count_read(stored.is_some());
-        let entries = match stored {
-            Some(entries) => entries,
-            None => {
-                let (ticket, mut entries) = (self.store().list_ticket(&selector.kind), Vec::new());
-                let each_page = |items: &[&serde_json::value::RawValue]| {
-                    items.iter().try_for_each(|item| Entry::new(item.get().as_bytes()).map(|entry| entries.push(entry)))
-                };
-                self.engine.0.api.list(&resource, selector, each_page).await?;
-                ticket.selected(selector, &entries);
-                entries
-            }
-        };
-        let mut objects = entries.iter().map(|entry| self.open(entry, &resource)).collect::<Result<Vec<_>, _>>()?;
-        objects.sort_by_cached_key(|object| format!("{}/{}", object.namespace().unwrap_or_default(), object.name()));
-        Ok(objects)
-    }
-
-    fn open(&self, entry: &Entry, resource: &Resource) -> Result<Arc<Object>, ReadError> {
-        if let Some(version) = entry.version {
-            self.record.lock().read.entry(entry.name.id(&resource.kind)).or_insert(version);
-        }
-        Ok(entry.object(resource)?)
-    }
-
-    fn count_read(&self, from_store: bool) {
-        self.engine.0.metrics.reads.get_or_create(&[("source", if from_store { "store" } else { "server" })]).inc();
-    }
-}
-
-#[async_trait]
-impl Reader for Run {
     /// Invariant: a miss in the Store is not absence. Only the API server can say that an object is gone.
-    async fn get(&self, id: &Id) -> Result<Option<Arc<Object>>, ReadError> {
+    pub(crate) async fn fetch(&self, id: &Id, from_store: bool) -> Result<Option<Arc<Object>>, ReadError> {
         let resource = self.resolve(&id.kind).await?;
         let id = Id { namespace: id.namespace.clone().filter(|_| resource.namespaced), ..id.clone() };
         let Some(path) = resource.path(id.namespace.as_deref(), &id.name) else { return Ok(None) };
-        let stored = self.register(&id.kind, Interest::Object(id.clone())).then(|| self.store().get(&id)).flatten();
+        let followed = self.register(&id.kind, Interest::Object(id.clone()));
+        let stored = (followed && from_store).then(|| self.store().get(&id)).flatten();
         self.count_read(stored.is_some());
         if let Some(entry) = stored {
             return self.open(&entry, &resource).map(Some);
@@ -201,12 +171,55 @@ impl Reader for Run {
         }
     }
 
+    async fn select(&self, selector: &Selector, from_store: bool) -> Result<Vec<Arc<Object>>, ReadError> {
+        let resource = self.resolve(&selector.kind).await?;
+        if !can_match(selector, &resource) {
+            return Ok(Vec::new());
+        }
+        let followed = self.register(&selector.kind, Interest::Selection(selector.clone()));
+        let stored = (followed && from_store).then(|| self.store().select(selector)).flatten();
+        self.count_read(stored.is_some());
+        let entries = match stored {
+            Some(entries) => entries,
+            None => {
+                let (ticket, mut entries) = (self.store().list_ticket(&selector.kind), Vec::new());
+                let each_page = |items: &[&serde_json::value::RawValue]| {
+                    items.iter().try_for_each(|item| Entry::new(item.get().as_bytes()).map(|entry| entries.push(entry)))
+                };
+                self.engine.0.api.list(&resource, selector, each_page).await?;
+                ticket.selected(selector, &entries);
+                entries
+            }
+        };
+        let mut objects = entries.iter().map(|entry| self.open(entry, &resource)).collect::<Result<Vec<_>, _>>()?;
+        flatplane_plan::sort_listed(&mut objects);
+        Ok(objects)
+    }
+
+    fn open(&self, entry: &Entry, resource: &Resource) -> Result<Arc<Object>, ReadError> {
+        if let Some(version) = entry.version {
+            self.record.lock().read.entry(entry.name.id(&resource.kind)).or_insert(version);
+        }
+        Ok(entry.object(resource)?)
+    }
+
+    fn count_read(&self, from_store: bool) {
+        self.engine.0.metrics.reads.get_or_create(&[("source", if from_store { "store" } else { "server" })]).inc();
+    }
+}
+
+#[async_trait]
+impl Reader for Run {
+    async fn get(&self, id: &Id) -> Result<Option<Arc<Object>>, ReadError> {
+        self.fetch(id, true).await
+    }
+
     async fn list(&self, selector: &Selector) -> Result<Vec<Arc<Object>>, ReadError> {
         self.select(selector, true).await
     }
 
-    async fn is_namespaced(&self, kind: &Kind) -> Result<bool, ReadError> {
-        Ok(self.resolve(kind).await?.namespaced)
+    async fn is_namespaced(&self, kind: &Kind) -> Result<Option<bool>, ReadError> {
+        Ok(Some(self.resolve(kind).await?.namespaced))
     }
 
     async fn openapi(&self, kind: &Kind) -> Result<Option<Arc<Object>>, ReadError> {

@@ -4,6 +4,7 @@ mod core;
 mod logging;
 mod manifests;
 mod plane;
+mod render;
 mod signals;
 mod up;
 
@@ -31,6 +32,26 @@ enum Command {
     /// The engine, for a cluster that already exists.
     #[command(subcommand)]
     Core(Core),
+    /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
+    #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
+    Render(Box<render::Args>),
+    #[command(subcommand, hide = true)]
+    Composition(Composition),
+    /// What other programs call.
+    #[command(subcommand)]
+    Internal(Internal),
+}
+
+/// Where Crossplane's CLI also has `render`.
+#[derive(Subcommand)]
+enum Composition {
+    Render(Box<render::Args>),
+}
+
+#[derive(Subcommand)]
+enum Internal {
+    /// Answer one protobuf RenderRequest from stdin, for `crossplane render --crossplane-binary`.
+    Render(render::InternalArgs),
 }
 
 #[derive(Subcommand)]
@@ -52,12 +73,18 @@ async fn main() -> ExitCode {
             logging.start(logging::Audience::Operator);
             core::run(args).await
         }
+        Command::Render(args) | Command::Composition(Composition::Render(args)) => render::run(*args).await,
+        Command::Internal(Internal::Render(args)) => render::run_internal(args).await,
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {}", describe(&error));
-            ExitCode::FAILURE
+            if error.is::<render::FatalResult>() {
+                ExitCode::from(render::FatalResult::STATUS)
+            } else {
+                ExitCode::FAILURE
+            }
         }
     }
 }

@@ -1,23 +1,19 @@
 //! The files that `up -f` applies.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use flatplane_api::xrd;
+use flatplane_api::{composition, revision, xrd};
 use flatplane_engine::{Engine, Run};
-use flatplane_object::{Kind, Object, yaml};
+use flatplane_object::{Condition, Kind, Object, Selector};
 use flatplane_plan::{Action, Plan, Reader, skip::Part};
+use flatplane_tools::files;
 use tokio::time::{Instant, sleep};
 
 const MANAGER: &str = "flatplane-up";
 /// A folder's file of this name is printed once all is ready.
 const NOTES: &str = "NOTES.txt";
-const ESTABLISH_WITHIN: Duration = Duration::from_secs(60);
+const USABLE_WITHIN: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Manifests {
@@ -27,7 +23,7 @@ pub(crate) struct Manifests {
 }
 
 struct Manifest {
-    /// `FILE:LINE`.
+    /// `FILE:LINE:COLUMN`.
     origin: String,
     object: Object,
 }
@@ -42,60 +38,29 @@ enum Tier {
 }
 
 impl Manifests {
-    /// Reads files, and the `.yaml`, `.yml` and `.json` files directly in folders, as `kubectl apply -f` does.
+    /// Reads files and folders.
     pub(crate) fn read(paths: &[PathBuf]) -> anyhow::Result<Self> {
         let mut manifests = Self::default();
         for path in paths {
-            let before = manifests.documents.len();
-            if path.is_dir() {
-                manifests.read_folder(path)?;
-            } else {
-                manifests.read_file(path)?;
+            for source in files::read_some(path)? {
+                source.require(&["apiVersion", "kind", "metadata.name"])?;
+                manifests.documents.push(Manifest { origin: source.place(""), object: source.into_object() });
             }
-            ensure!(manifests.documents.len() > before, "{} holds no Kubernetes object", path.display());
+            manifests.notes.extend(fs::read_to_string(path.join(NOTES)));
         }
         manifests.documents.sort_by_key(Manifest::tier);
         Ok(manifests)
     }
 
-    fn read_folder(&mut self, folder: &Path) -> anyhow::Result<()> {
-        let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut files: Vec<PathBuf> = entries.with_context(|| format!("cannot read {}", folder.display()))?;
-        files.retain(|file| {
-            !file.is_dir() && file.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|e| end == *e))
-        });
-        files.sort();
-        self.notes.extend(fs::read_to_string(folder.join(NOTES)));
-        files.iter().try_for_each(|file| self.read_file(file))
-    }
-
-    fn read_file(&mut self, file: &Path) -> anyhow::Result<()> {
-        let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        for document in yaml::read_objects(&bytes).map_err(|error| anyhow!("{}:{error}", file.display()))? {
-            let origin = format!("{}:{}", file.display(), document.line);
-            for path in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
-                ensure!(
-                    document.object.text(path).is_some(),
-                    "{origin}: {} is missing, or is not a string",
-                    path.join(".")
-                );
-            }
-            self.documents.push(Manifest { origin, object: document.object });
-        }
-        Ok(())
-    }
-
-    /// Applies each object, and waits for definitions to be served before it goes on to what may use them.
+    /// Applies each object, and waits for definitions to be served and Compositions to have revisions before it goes on to what may use them.
     pub(crate) async fn apply(&self, engine: &Engine, no_engine: bool) -> anyhow::Result<()> {
         let run = engine.once();
         for tier in self.documents.chunk_by(|a, b| a.tier() == b.tier()) {
             for manifest in tier {
                 manifest.apply(&run).await.with_context(|| manifest.origin.clone())?;
             }
-            let awaited =
-                tier.iter().filter(|m| m.tier() == Tier::Definition && (!no_engine || m.object.kind() == Kind::crd()));
-            for manifest in awaited {
-                manifest.established(&run).await.with_context(|| manifest.origin.clone())?;
+            for manifest in tier.iter().filter(|manifest| !no_engine || manifest.object.kind() == Kind::crd()) {
+                manifest.usable(&run).await.with_context(|| manifest.origin.clone())?;
             }
         }
         Ok(())
@@ -115,8 +80,10 @@ impl Manifest {
     async fn apply(&self, run: &Run) -> anyhow::Result<()> {
         let mut desired = self.object.clone();
         let namespace = self.object.namespace().unwrap_or("default");
-        desired
-            .set_or_remove(&["metadata", "namespace"], run.is_namespaced(&desired.kind()).await?.then_some(namespace));
+        desired.set_or_remove(
+            &["metadata", "namespace"],
+            (run.is_namespaced(&desired.kind()).await? == Some(true)).then_some(namespace),
+        );
         // A file that was saved from a cluster carries these, and the server refuses them in an apply.
         for field in ["uid", "resourceVersion", "managedFields"] {
             desired.remove(&["metadata", field]);
@@ -129,23 +96,37 @@ impl Manifest {
             .map_or(Ok(()), |complaint| Err(anyhow!(complaint)))
     }
 
-    async fn established(&self, run: &Run) -> anyhow::Result<()> {
-        let (id, deadline) = (self.object.id(), Instant::now() + ESTABLISH_WITHIN);
-        loop {
+    async fn usable(&self, run: &Run) -> anyhow::Result<()> {
+        let (id, deadline) = (self.object.id(), Instant::now() + USABLE_WITHIN);
+        let is_definition = self.tier() == Tier::Definition;
+        while is_definition || id.kind == composition::kind() {
             let live = run.get(&id).await?.with_context(|| format!("{id} has been deleted"))?;
-            let current = |r#type| {
-                live.condition(r#type)
-                    .filter(|c| c.observed_generation.is_none_or(|seen| Some(seen) == live.generation()))
-            };
-            match (current("Established"), current("NamesAccepted")) {
-                (Some(established), _) if established.is_true() => return Ok(()),
-                (_, Some(names)) if !names.is_true() => bail!("{id} cannot be established: {}", names.message),
-                (Some(established), _) if established.reason == "ReconcileError" => {
-                    bail!("{id} cannot be established: {}", established.message)
-                }
-                _ => ensure!(Instant::now() < deadline, "{id} was not established within {ESTABLISH_WITHIN:?}"),
+            if if is_definition { is_established(&live)? } else { has_revision(&live, run).await? } {
+                break;
             }
+            ensure!(Instant::now() < deadline, "{id} did not become usable within {USABLE_WITHIN:?}; see its events");
             sleep(Duration::from_millis(25)).await;
         }
+        Ok(())
     }
+}
+
+fn is_established(definition: &Object) -> anyhow::Result<bool> {
+    let is_current =
+        |condition: &Condition| condition.observed_generation.is_none_or(|seen| Some(seen) == definition.generation());
+    let [established, names] =
+        ["Established", "NamesAccepted"].map(|r#type| definition.condition(r#type).filter(is_current));
+    let refusal =
+        names.filter(|names| !names.is_true()).or(established.clone().filter(|c| c.reason == "ReconcileError"));
+    if let Some(refusal) = refusal {
+        bail!("{} cannot be established: {}", definition.id(), refusal.message);
+    }
+    Ok(established.is_some_and(|established| established.is_true()))
+}
+
+async fn has_revision(composition: &Object, run: &Run) -> anyhow::Result<bool> {
+    let new = revision::new(composition, 0)?;
+    let revisions =
+        run.list(&Selector::all(revision::kind()).with_label(revision::NAME_LABEL, composition.name())).await?;
+    Ok(revisions.iter().any(|revision| revision::is_same_form(revision, &new)))
 }

@@ -42,6 +42,10 @@ pub(crate) struct Args {
     /// A folder with the ca.crt, tls.crt and tls.key with which to call functions over mutual TLS.
     #[arg(long, value_name = "DIR", env = "TLS_CLIENT_CERTS_DIR")]
     tls_client_certs_dir: Option<PathBuf>,
+    /// Run the common functions in this process. With `=false`, every function needs its real image.
+    #[arg(long, value_name = "BOOL", default_value_t = true, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    enable_builtin_functions: bool,
     /// Turn on the built-in function-auto-ready's gate CELHealthcheckCustomizations.
     #[arg(long)]
     enable_cel_health_checks: bool,
@@ -66,8 +70,11 @@ impl Plane {
         let engine = Engine::new(api, args.max_concurrent_reconciles.get().into(), &mut registry);
         let settings = Settings {
             timeout: args.pipeline_timeout,
+            concurrency: args.max_concurrent_reconciles.get().into(),
             mutual_tls: args.tls_client_certs_dir.as_deref().map(mutual_tls).transpose()?,
-            builtins: BuiltinOptions { cel_health_checks: args.enable_cel_health_checks },
+            builtins: args
+                .enable_builtin_functions
+                .then_some(BuiltinOptions { cel_health_checks: args.enable_cel_health_checks, file_system: false }),
         };
         let functions = Arc::new(Resolver::new(settings, &mut registry));
         let interval = (!args.enable_realtime_compositions).then_some(args.poll_interval);
@@ -102,7 +109,7 @@ fn mutual_tls(dir: &Path) -> anyhow::Result<Transport> {
     Ok(Transport::Tls { ca: read("ca.crt")?, certificate: read("tls.crt")?, key: read("tls.key")? })
 }
 
-fn positive_duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn positive_duration(text: &str) -> Result<Duration, String> {
     let duration = duration::parse(text).map_err(|error| error.to_string())?;
     if duration.is_zero() { Err("it must be more than zero".to_owned()) } else { Ok(duration) }
 }

@@ -7,6 +7,7 @@ pub mod gofmt;
 pub mod goregexp;
 mod identity;
 mod object;
+pub mod openapi;
 pub mod quantity;
 mod selector;
 pub mod yaml;

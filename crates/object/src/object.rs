@@ -177,6 +177,11 @@ impl Object {
         self.text(&["metadata", "deletionTimestamp"]).is_some()
     }
 
+    /// Whether it is annotated to be left alone.
+    pub fn is_paused(&self) -> bool {
+        self.annotation("crossplane.io/paused") == Some("true")
+    }
+
     /// A label's value, unless it is empty.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.text(&["metadata", "labels", key])

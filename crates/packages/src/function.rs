@@ -36,11 +36,11 @@ impl Controller for Functions {
     }
 
     async fn reconcile(&self, run: &Run, function: Arc<Object>) -> Result<(), Failure> {
-        if function.is_deleting() || function.annotation("crossplane.io/paused") == Some("true") {
+        if function.is_deleting() || function.is_paused() {
             return Ok(());
         }
         let result = async {
-            let plan = match self.resolver.runtime(&function) {
+            let plan = match self.resolver.runtime(&function, run).await? {
                 Ok(runtime) => {
                     let revisions = Selector::all(function::revision_kind()).with_label(PACKAGE_LABEL, function.name());
                     let mut plan = runnable(&function, &runtime.to_string(), run.list(&revisions).await?, &run.now());

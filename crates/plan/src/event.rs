@@ -21,4 +21,9 @@ impl Event {
     pub fn warning(reason: &str, message: impl ToString) -> Self {
         Self { warning: true, ..Self::normal(reason, message) }
     }
+
+    /// Its `type`.
+    pub fn r#type(&self) -> &'static str {
+        if self.warning { "Warning" } else { "Normal" }
+    }
 }

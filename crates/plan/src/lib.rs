@@ -14,6 +14,6 @@ mod write;
 pub use event::Event;
 pub use outcome::{Outcome, Outcomes, WriteError};
 pub use plan::{Deadline, Hold, Plan};
-pub use reader::{ReadError, Reader};
+pub use reader::{ReadError, Reader, sort_listed};
 pub use redact::Redactor;
 pub use write::{Action, Propagation, Write};

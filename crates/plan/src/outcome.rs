@@ -19,8 +19,8 @@ pub struct Outcome {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WriteError {
     /// The plan was made from a copy that is out of date, or the right to write is gone. Plan again.
-    #[error("the object has changed")]
-    Conflict,
+    #[error("{0}")]
+    Conflict(String),
     /// The server will refuse this object every time.
     #[error("{0}")]
     Invalid(String),
@@ -43,7 +43,7 @@ impl Outcome {
 impl Outcomes {
     /// Whether the plan turned out to be stale.
     pub fn conflicted(&self) -> bool {
-        self.0.iter().any(|outcome| matches!(outcome.result, Err(WriteError::Conflict)))
+        self.0.iter().any(|outcome| matches!(outcome.result, Err(WriteError::Conflict(_))))
     }
 
     /// The first failure, for a person.

@@ -15,11 +15,16 @@ pub trait Reader: Send + Sync {
     /// The chosen objects, in order of `namespace/name`.
     async fn list(&self, selector: &Selector) -> Result<Vec<Arc<Object>>, ReadError>;
 
-    /// Whether objects of this kind live in namespaces.
-    async fn is_namespaced(&self, kind: &Kind) -> Result<bool, ReadError>;
+    /// Whether objects of this kind live in namespaces. `None` if there is no cluster to ask.
+    async fn is_namespaced(&self, kind: &Kind) -> Result<Option<bool>, ReadError>;
 
     /// The kind's OpenAPI v3 schema with references inlined, or `None` for an unknown kind.
     async fn openapi(&self, kind: &Kind) -> Result<Option<Arc<Object>>, ReadError>;
+}
+
+/// Puts objects in the order of [`Reader::list`].
+pub fn sort_listed(objects: &mut [Arc<Object>]) {
+    objects.sort_by_cached_key(|object| format!("{}/{}", object.namespace().unwrap_or_default(), object.name()));
 }
 
 /// A question got no answer.

@@ -21,6 +21,7 @@ const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
 const V1BETA1: &str = "/apiextensions.fn.proto.v1beta1.FunctionRunnerService/RunFunction";
 
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
+const RETRY_EVERY: std::time::Duration = std::time::Duration::from_millis(100);
 
 /// A function behind a gRPC endpoint. Clones share a connection, which is made on first use and again when lost.
 ///
@@ -57,12 +58,39 @@ impl Client {
 #[async_trait]
 impl Function for Client {
     async fn run(&self, request: &Request) -> Result<Response, flatplane_function::Error> {
+        self.interpret(self.call_any_version(encode::request(request)).await)
+    }
+}
+
+impl Client {
+    /// Like [`Function::run`], but waits for a function that is still starting. `waiting` hears of each failed try.
+    pub async fn run_when_ready(
+        &self,
+        request: &Request,
+        waiting: impl Fn(String),
+    ) -> Result<Response, flatplane_function::Error> {
         let request = encode::request(request);
-        let answer = match self.call(V1, request.clone()).await {
+        loop {
+            match self.call_any_version(request.clone()).await {
+                // A status with a source comes from the transport, not from the function.
+                Err(status) if std::error::Error::source(&status).is_some() => {
+                    waiting(failure::explain(&self.0.address, &status))
+                }
+                answer => return self.interpret(answer),
+            }
+            tokio::time::sleep(RETRY_EVERY).await;
+        }
+    }
+
+    async fn call_any_version(&self, request: wire::Request) -> Result<wire::Response, Status> {
+        match self.call(V1, request.clone()).await {
             // Not remembered: the function behind an endpoint can be upgraded at any time.
             Err(status) if status.code() == Code::Unimplemented => self.call(V1BETA1, request).await,
             answer => answer,
-        };
+        }
+    }
+
+    fn interpret(&self, answer: Result<wire::Response, Status>) -> Result<Response, flatplane_function::Error> {
         let answer = answer.map_err(|status| flatplane_function::Error(failure::explain(&self.0.address, &status)))?;
         decode::response(answer).map_err(|error| {
             flatplane_function::Error(format!("the function at {} gave an unusable answer: {error}", self.0.address))

@@ -31,15 +31,17 @@ const LIST: u32 = 6;
 
 /// Some bytes are not a usable `Struct`.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Error {
+pub enum Error {
+    /// They are not one at all.
     #[error("is not a valid protobuf Struct")]
     Malformed,
+    /// They are one, but too deep to be an object.
     #[error("is nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
 }
 
 /// Encodes `fields`, in the order of their keys.
-pub(crate) fn encode(fields: &Map) -> Bytes {
+pub fn encode(fields: &Map) -> Bytes {
     let mut writer = Writer::default();
     writer.fields(fields);
     writer.reversed.reverse();
@@ -101,7 +103,7 @@ impl Writer {
 }
 
 /// Decodes a `Struct` to the JSON that Crossplane would make of it.
-pub(crate) fn decode(bytes: &[u8]) -> Result<Map, Error> {
+pub fn decode(bytes: &[u8]) -> Result<Map, Error> {
     read_struct(bytes, MAX_DEPTH)
 }
 

@@ -5,7 +5,7 @@ mod decode;
 mod encode;
 mod endpoint;
 mod failure;
-mod json;
+pub mod json;
 
 /// The messages of `proto/function.proto`.
 #[allow(unreachable_pub, reason = "generated")]

@@ -1,6 +1,7 @@
 //! The Executor: the only code that writes.
 
 mod request;
+mod standing;
 mod verdicts;
 
 use std::{
@@ -36,7 +37,13 @@ impl Run {
         let mut outcomes = Outcomes::default();
         // Several writes to one object are planned from one copy. Each builds on what the one before it left.
         let mut latest: HashMap<Id, Arc<Object>> = HashMap::new();
-        for stage in &plan.stages {
+        let deletes = |stage: &Vec<Write>| stage.iter().any(|write| matches!(write.action, Action::Delete { .. }));
+        let last_delete = plan.stages.iter().rposition(deletes);
+        for (index, stage) in plan.stages.iter().enumerate() {
+            if let Some(overtaken) = self.overtaken(stage, Some(index) <= last_delete).await {
+                outcomes.0.push(overtaken);
+                break;
+            }
             let done = join_all(stage.iter().map(|write| self.perform(write, &latest))).await;
             latest.extend(done.iter().filter_map(|done| Some((done.target.clone(), done.result.clone().ok()??))));
             let failed = done.iter().any(|done| done.result.is_err());
@@ -85,12 +92,17 @@ impl Run {
             Err(error) => {
                 let failure = classify(&error, &request, &resource, id);
                 // Only a plain refusal leaves our copy as good as it was.
-                if failure == WriteError::Conflict
-                    || (error.is_unsettled() && !matches!(failure, WriteError::Invalid(_)))
-                {
+                if matches!(
+                    (&failure, error.is_unsettled()),
+                    (WriteError::Conflict(_), _) | (WriteError::Failed(_), true)
+                ) {
+                    self.record.lock().written.insert(Cause::Doubted(id.clone()));
                     ticket.doubt(id);
                 }
-                return Err(failure);
+                return Err(match failure {
+                    WriteError::Conflict(message) if !is_owner => self.record.lock().conflicts.count(message),
+                    other => other,
+                });
             }
         };
 
@@ -98,6 +110,9 @@ impl Run {
         let changed = removed || live.is_none_or(|live| live.resource_version() != object.resource_version());
         {
             let mut record = self.record.lock();
+            if is_owner {
+                record.owner = Some(object.clone());
+            }
             if changed {
                 tracing::debug!(object = %id, purpose = write.purpose, "wrote");
                 record.wrote = true;
@@ -181,6 +196,28 @@ impl Run {
     }
 }
 
+/// Tells a race, which a new plan wins, from a refusal that only looks like one, such as a webhook's.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Conflicts {
+    /// The runs in a row before this one that met a conflict.
+    streak: u32,
+    met: bool,
+}
+
+impl Conflicts {
+    const SILENT_RUNS: u32 = 5;
+
+    fn count(&mut self, message: String) -> WriteError {
+        self.met = true;
+        if self.streak < Self::SILENT_RUNS { WriteError::Conflict(message) } else { WriteError::Failed(message) }
+    }
+
+    /// What the next run starts with.
+    pub(crate) fn hand_on(self) -> Self {
+        Self { streak: if self.met { self.streak.saturating_add(1) } else { 0 }, met: false }
+    }
+}
+
 fn classify(error: &ApiError, request: &Request<'_>, resource: &Resource, id: &Id) -> WriteError {
     let mut redactor = Redactor::default();
     redactor.hide_secret(&request.body);
@@ -188,9 +225,11 @@ fn classify(error: &ApiError, request: &Request<'_>, resource: &Resource, id: &I
     // What the server says of a body that does not fit the kind's schema.
     let misfit = message.split_once("failed to create typed patch object").map(|(_, rest)| rest);
     match (error.code, misfit) {
-        (Some(409), _) => WriteError::Conflict,
-        (Some(404), _) if request.live.is_some() && error.is_absent(resource, &id.name) => WriteError::Conflict,
-        (Some(422), _) if request.live.is_some() && message.contains("metadata.uid") => WriteError::Conflict,
+        (Some(409), _) => WriteError::Conflict(message),
+        (Some(404), _) if request.live.is_some() && error.is_absent(resource, &id.name) => {
+            WriteError::Conflict(message)
+        }
+        (Some(422), _) if request.live.is_some() && message.contains("metadata.uid") => WriteError::Conflict(message),
         (Some(500), Some(rest)) => WriteError::Invalid(rest.split_once("): ").map_or(rest, |(_, why)| why).to_owned()),
         (Some(400 | 413 | 422), _) => WriteError::Invalid(message),
         _ => WriteError::Failed(message),

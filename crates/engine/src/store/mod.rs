@@ -108,7 +108,10 @@ impl Store {
 
     /// From now on `owner` wakes only for those of its interests that are in `keep`.
     pub(crate) fn settle(&self, owner: &Id, keep: &HashSet<Interest>) {
-        let mut state = self.state.lock();
+        self.keep_only(&mut self.state.lock(), owner, keep);
+    }
+
+    fn keep_only(&self, state: &mut State, owner: &Id, keep: &HashSet<Interest>) {
         let Some(interests) = state.interests.get_mut(owner) else { return };
         let dropped: Vec<Interest> = interests.extract_if(|interest| !keep.contains(interest)).collect();
         if interests.is_empty() {
@@ -118,7 +121,7 @@ impl Store {
             if let Interest::Type(name) = interest {
                 state.types.remove(name, owner);
             } else if let Some(kind) = interest.watched_kind() {
-                self.release(&mut state, kind, |shelf| shelf.remove(owner, interest));
+                self.release(state, kind, |shelf| shelf.remove(owner, interest));
             }
         }
     }
@@ -138,6 +141,14 @@ impl Store {
         let owners: Vec<Id> = self.state.lock().interests.keys().filter(|id| id.kind == *kind).cloned().collect();
         owners.iter().for_each(|owner| self.settle(owner, &HashSet::new()));
         self.release(&mut self.state.lock(), kind, Shelf::unmanage);
+    }
+
+    /// Drops the interests that a run registered after its controller was stopped, unless another has taken over.
+    pub(crate) fn abandon(&self, owner: &Id) {
+        let mut state = self.state.lock();
+        if !state.kinds.get(&owner.kind).is_some_and(|watched| watched.shelf.index.managed) {
+            self.keep_only(&mut state, owner, &HashSet::new());
+        }
     }
 
     /// Stops every watch.

@@ -179,8 +179,9 @@ impl Shelf {
         // The selectors that chose it cannot be told from an unknown object's next change, so they wake now.
         let before = self.get(name);
         let selecting = self.index.selectors.keys().filter(|s| before.as_ref().is_some_and(|entry| chooses(s, entry)));
+        let cause = Cause::Doubted(name.id(&self.kind));
         let wakes =
-            selecting.flat_map(|s| self.index.selectors.of(s)).map(|owner| (owner.clone(), Cause::Other)).collect();
+            selecting.flat_map(|s| self.index.selectors.of(s)).map(|owner| (owner.clone(), cause.clone())).collect();
         self.slots.entry(name.clone()).or_insert(Slot { version: 0, content: Content::Gone }).content =
             Content::Unknown;
         self.prune(name);

@@ -1,0 +1,142 @@
+//! `flatplane render` and `flatplane internal render`.
+
+use std::{
+    io::{self, Read, Write},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::Context;
+use flatplane_tools::render::{self, Options, Pair, internal};
+
+use crate::plane::positive_duration;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A file with the composite resource.
+    #[arg(value_name = "XR")]
+    composite: PathBuf,
+    /// A file with its Composition.
+    composition: PathBuf,
+    /// A file or folder with the Functions that the Composition uses.
+    functions: PathBuf,
+    /// Render again with each round's children observed and ready, until nothing new appears.
+    #[arg(long)]
+    converge: bool,
+    /// A file or folder with composed resources as they exist. Can be repeated.
+    #[arg(long, short = 'o', value_name = "PATH")]
+    observed_resources: Vec<PathBuf>,
+    /// A file or folder with resources that functions may require. Can be repeated.
+    #[arg(long, short = 'e', visible_alias = "extra-resources", value_name = "PATH")]
+    required_resources: Vec<PathBuf>,
+    /// A folder of OpenAPI v3 documents, from `kubectl get --raw /openapi/v3/...`, for functions that require schemas.
+    #[arg(long, short = 's', value_name = "DIR")]
+    required_schemas: Option<PathBuf>,
+    /// A file or folder with the Secrets that steps use as credentials. Can be repeated.
+    #[arg(long, value_name = "PATH")]
+    function_credentials: Vec<PathBuf>,
+    /// A file with the composite's XRD, for its defaults and scope.
+    #[arg(long, value_name = "PATH")]
+    xrd: Option<PathBuf>,
+    /// Put a file's YAML or JSON in the first step's context. Can be repeated.
+    #[arg(long, value_name = "KEY=FILE", value_parser = pair)]
+    context_files: Vec<Pair>,
+    /// Put YAML or JSON in the first step's context, over --context-files. Can be repeated.
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    context_values: Vec<Pair>,
+    /// Set an annotation on every Function. Can be repeated, or separated by commas.
+    #[arg(long, short = 'a', value_name = "KEY=VALUE", value_delimiter = ',', value_parser = pair)]
+    function_annotations: Vec<Pair>,
+    /// Also print the functions' results, as objects of kind Result.
+    #[arg(long, short = 'r')]
+    include_function_results: bool,
+    /// Print the composite's whole spec and metadata.
+    #[arg(long, short = 'x')]
+    include_full_xr: bool,
+    /// Also print the last context, as an object of kind Context.
+    #[arg(long, short = 'c')]
+    include_context: bool,
+    /// How long to wait for functions that run elsewhere.
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = positive_duration)]
+    timeout: Duration,
+    /// Turn on the built-in function-auto-ready's gate CELHealthcheckCustomizations.
+    #[arg(long)]
+    enable_cel_health_checks: bool,
+    /// The flags that choose or feed the engine of Crossplane's CLI.
+    #[arg(long = "crossplane-version", short = 'f', hide = true)]
+    #[arg(aliases = ["crossplane-image", "crossplane-binary", "crossplane-docker-network", "cache-dir", "max-concurrency", "project-file"])]
+    engine_flags: Vec<String>,
+    #[arg(long, hide = true)]
+    verbose: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct InternalArgs {
+    /// How long to wait for the functions.
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    timeout: Duration,
+}
+
+/// A function's fatal result, which Crossplane's CLI tells from other failures by the exit status.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct FatalResult(String);
+
+impl FatalResult {
+    pub(crate) const STATUS: u8 = 3;
+}
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    if !args.engine_flags.is_empty() || args.verbose {
+        note(
+            "warning: --crossplane-*, --cache-dir, --max-concurrency, --project-file and --verbose have no effect here"
+                .to_owned(),
+        );
+    }
+    let options = Options {
+        composite: args.composite,
+        composition: args.composition,
+        functions: args.functions,
+        xrd: args.xrd,
+        observed: args.observed_resources,
+        required: args.required_resources,
+        credentials: args.function_credentials,
+        schemas: args.required_schemas,
+        context_files: args.context_files,
+        context_values: args.context_values,
+        function_annotations: args.function_annotations,
+        cel_health_checks: args.enable_cel_health_checks,
+        timeout: args.timeout,
+        converge: args.converge,
+        include_full_composite: args.include_full_xr,
+        include_results: args.include_function_results,
+        include_context: args.include_context,
+    };
+    print(render::render(&options, &note).await?.as_bytes())
+}
+
+pub(crate) async fn run_internal(args: InternalArgs) -> anyhow::Result<()> {
+    let mut request = Vec::new();
+    io::stdin().read_to_end(&mut request).context("cannot read the request")?;
+    let answer = internal::answer(&request, args.timeout, &note).await?;
+    print(&answer.response)?;
+    answer.fatal.map_or(Ok(()), |message| Err(FatalResult(message).into()))
+}
+
+fn note(text: String) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// A reader that has seen enough, as `head` does, is no failure.
+fn print(bytes: &[u8]) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
+        _ => Ok(()),
+    }
+}
+
+fn pair(text: &str) -> Result<Pair, String> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}

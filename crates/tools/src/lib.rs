@@ -1,0 +1,15 @@
+//! What works on files, with no cluster: render.
+
+pub mod files;
+pub mod render;
+
+/// Something that the user has to put right. The text says what, and where.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}

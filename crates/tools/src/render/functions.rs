@@ -1,0 +1,143 @@
+//! A render's functions: the nearest built-in, or one that is running somewhere.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use flatplane_api::composition::Step;
+use flatplane_builtins::{Nearest, Version};
+use flatplane_function::{Error as CallError, Function, Request, Response};
+use flatplane_remote::{Client, Transport};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Notes, Options};
+use crate::{Error, files::Source};
+
+const RUNTIME: &str = "render.crossplane.io/runtime";
+const TARGET: &str = "render.crossplane.io/runtime-development-target";
+const IMAGE: &str = "render.crossplane.io/runtime-docker-image";
+const ENVIRONMENT: &str = "render.crossplane.io/runtime-docker-env";
+const DEFAULT_TARGET: &str = "localhost:9443";
+
+pub(super) struct Functions<'a> {
+    /// By name. Only a function that a step uses can fail the render.
+    entries: HashMap<String, Result<Entry, String>>,
+    deadline: Instant,
+    timeout: Duration,
+    notes: Notes<'a>,
+}
+
+enum Entry {
+    /// With what to say when it is first used.
+    Builtin(Arc<dyn Function>, Mutex<Option<String>>),
+    /// With whether the user has been told that it is awaited.
+    Remote(Client, Mutex<bool>),
+}
+
+impl<'a> Functions<'a> {
+    /// Functions that all run elsewhere, by name and plaintext address.
+    pub(super) fn from_addresses(
+        addresses: impl Iterator<Item = (String, String)>,
+        timeout: Duration,
+        notes: Notes<'a>,
+    ) -> Self {
+        Self::new(addresses.map(|(name, address)| (name, remote(&address))).collect(), timeout, notes)
+    }
+
+    pub(super) fn from_objects(sources: &[Source], options: &Options, notes: Notes<'a>) -> Result<Self, Error> {
+        let entries = sources.iter().map(|source| Ok((source.object().name().to_owned(), entry(source, options)?)));
+        Ok(Self::new(entries.collect::<Result<_, Error>>()?, options.timeout, notes))
+    }
+
+    fn new(entries: HashMap<String, Result<Entry, String>>, timeout: Duration, notes: Notes<'a>) -> Self {
+        Self { entries, deadline: Instant::now() + timeout, timeout, notes }
+    }
+}
+
+fn remote(address: &str) -> Result<Entry, String> {
+    Client::new(address, Transport::Insecure)
+        .map(|client| Entry::Remote(client, Mutex::new(false)))
+        .map_err(|error| error.to_string())
+}
+
+fn entry(source: &Source, options: &Options) -> Result<Result<Entry, String>, Error> {
+    let function = source.object();
+    let overridden =
+        |key: &str| options.function_annotations.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str());
+    let annotation = |key| overridden(key).or(function.annotation(key)).filter(|value| !value.is_empty());
+    match annotation(RUNTIME) {
+        Some("Development") => return Ok(remote(annotation(TARGET).unwrap_or(DEFAULT_TARGET))),
+        Some("Docker") | None => {}
+        Some(other) => {
+            return Err(source.error(
+                &format!("metadata.annotations[{RUNTIME}]"),
+                format!("{RUNTIME} is {other:?}; write Development or Docker"),
+            ));
+        }
+    }
+    let package = annotation(IMAGE).or(function.text(&["spec", "package"])).unwrap_or_default();
+    let Some(Nearest { builtin, version, doubt }) = Nearest::to(package) else {
+        return Ok(Err(format!(
+            "{}: {package:?} is not built in, and this version of Flatplane cannot run packages; start the function with \
+             --insecure and annotate it {RUNTIME}: Development",
+            source.place("spec.package")
+        )));
+    };
+    let doubt = doubt
+        .or_else(|| {
+            (annotation("flatplane.dev/builtin") == Some("false")).then(|| "the real image cannot be run".to_owned())
+        })
+        .or_else(|| annotation(ENVIRONMENT).map(|_| format!("a built-in takes no {ENVIRONMENT}")));
+    let release = if version == Version::NEXT { builtin.releases().1 } else { version };
+    let warning = doubt.map(|doubt| {
+        format!("warning: Function {:?}: {doubt}; using the built-in {} {release}", function.name(), builtin.name())
+    });
+    let options = flatplane_builtins::Options { cel_health_checks: options.cel_health_checks, file_system: true };
+    Ok(Ok(Entry::Builtin(builtin.function(version, &options), Mutex::new(warning))))
+}
+
+struct Call<'a> {
+    all: &'a Functions<'a>,
+    entry: &'a Entry,
+}
+
+#[async_trait]
+impl flatplane_compose::Functions for Functions<'_> {
+    async fn resolve<'a>(&'a self, step: &Step) -> Result<Box<dyn Function + 'a>, CallError> {
+        let name = &step.function_ref.name;
+        match self.entries.get(name) {
+            Some(Ok(entry)) => Ok(Box::new(Call { all: self, entry })),
+            Some(Err(why)) => Err(CallError(format!("Function {name:?}: {why}"))),
+            None => {
+                let mut known: Vec<&String> = self.entries.keys().collect();
+                known.sort();
+                Err(CallError(format!("unknown function {name:?}; the Functions given are {known:?}")))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Function for Call<'_> {
+    async fn run(&self, request: &Request) -> Result<Response, CallError> {
+        let Functions { deadline, timeout, notes, .. } = self.all;
+        match self.entry {
+            Entry::Builtin(function, warning) => {
+                warning.lock().take().into_iter().for_each(notes);
+                function.run(request).await
+            }
+            // A script may well start the function and the render together.
+            Entry::Remote(client, told) => {
+                let waiting = |why| {
+                    if !std::mem::replace(&mut *told.lock(), true) {
+                        notes(format!("{why}; waiting up to {timeout:?} for it"));
+                    }
+                };
+                let answer = timeout_at(*deadline, client.run_when_ready(request, waiting)).await;
+                answer.unwrap_or_else(|_| {
+                    Err(CallError(format!("timed out: no answer within the --timeout of {timeout:?}")))
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Reads and checks the files of a render.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use flatplane_api::{composition, function, runtime_config, xrd};
+use flatplane_object::{Kind, Map, Object, yaml};
+
+use super::{Notes, scene::Scene};
+use crate::{
+    Error,
+    files::{self, Source},
+};
+
+/// A `KEY=VALUE` from the command line.
+pub type Pair = (String, String);
+
+/// The arguments and flags of `render`.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "the command line describes each")]
+pub struct Options {
+    pub composite: PathBuf,
+    pub composition: PathBuf,
+    pub functions: PathBuf,
+    pub xrd: Option<PathBuf>,
+    pub observed: Vec<PathBuf>,
+    pub required: Vec<PathBuf>,
+    pub credentials: Vec<PathBuf>,
+    pub schemas: Option<PathBuf>,
+    pub context_files: Vec<Pair>,
+    pub context_values: Vec<Pair>,
+    pub function_annotations: Vec<Pair>,
+    pub cel_health_checks: bool,
+    pub timeout: Duration,
+    pub converge: bool,
+    pub include_full_composite: bool,
+    pub include_results: bool,
+    pub include_context: bool,
+}
+
+pub(super) struct Loaded {
+    pub(super) scene: Scene,
+    pub(super) composition: Source,
+    pub(super) functions: Vec<Source>,
+}
+
+pub(super) fn load(options: &Options, notes: Notes<'_>) -> Result<Loaded, Error> {
+    let composite = one(&options.composite, None, notes)?;
+    composite.require(&["apiVersion", "kind", "metadata.name"])?;
+    let composition = one(&options.composition, Some(&composition::kind()), notes)?;
+    let mut scene =
+        Scene::new(composite.object().clone(), composition.object()).map_err(|error| composition.misshapen(&error))?;
+    check_fit(&composite, &composition)?;
+
+    if let Some(path) = &options.xrd {
+        let xrd = one(path, Some(&xrd::kind()), notes)?;
+        scene.define(xrd.object()).map_err(|error| xrd.misshapen(&error))?;
+        let crd = xrd::composite_crd(xrd.object()).map_err(|error| xrd.error("spec.versions", error))?;
+        if !xrd::apply_defaults(&mut scene.composite, &crd) {
+            return Err(
+                xrd.error("spec.versions", format!("this XRD has no version {}", scene.composite.kind().version()))
+            );
+        }
+    }
+    for source in all(&options.observed)? {
+        source.require(&["apiVersion", "kind"])?;
+        scene.observe(source.object().clone()).map_err(|error| source.misshapen(&error))?;
+    }
+    for source in all(&options.required)? {
+        source.require(&["apiVersion", "kind"])?;
+        scene.others.push(Arc::new(source.into_object()));
+    }
+    for source in all(&options.credentials)? {
+        source.require(&["metadata.name"])?;
+        if source.object().text(&["kind"]).is_some_and(|kind| kind != "Secret") {
+            return Err(not_a(&source, &Kind::secret()));
+        }
+        scene.add_credentials(source.into_object());
+    }
+    if let Some(folder) = &options.schemas {
+        scene.schemas = all(&files::list(folder, &["json"], true)?)?.into_iter().map(Source::into_object).collect();
+    }
+    scene.context = context(options)?;
+    Ok(Loaded { scene, composition, functions: functions(&options.functions)? })
+}
+
+fn all(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
+    Ok(paths.iter().map(|path| files::read(path)).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// The file's first object, or its first of `kind`.
+fn one(path: &Path, kind: Option<&Kind>, notes: Notes<'_>) -> Result<Source, Error> {
+    let sources = files::read_some(path)?;
+    let mut fitting = sources.iter().filter(|source| kind.is_none_or(|kind| source.object().kind().same_type(kind)));
+    match (fitting.next(), sources.first().zip(kind)) {
+        (Some(first), _) => {
+            fitting.next().inspect(|second| {
+                notes(format!("warning: {}: only the file's first object is rendered", second.place("")))
+            });
+            Ok(first.clone())
+        }
+        (None, Some((source, kind))) => Err(not_a(source, kind)),
+        (None, None) => Err(Error(format!("{} holds no Kubernetes object", path.display()))),
+    }
+}
+
+fn not_a(source: &Source, kind: &Kind) -> Error {
+    source.error(
+        "kind",
+        format!("expected a {} of {}, found {}", kind.name(), kind.api_version(), source.object().kind()),
+    )
+}
+
+/// Whether the controller would use this Composition for this composite.
+fn check_fit(composite: &Source, composition: &Source) -> Result<(), Error> {
+    let (object, spec) = (composite.object(), composition.object());
+    for field in ["kind", "apiVersion"] {
+        let (composed, own) = (
+            spec.text(&["spec", "compositeTypeRef", field]).unwrap_or_default(),
+            object.text(&[field]).unwrap_or_default(),
+        );
+        if composed != own {
+            let message = format!(
+                "compositeTypeRef.{field} is {composed:?}, but at {} the composite's is {own:?}",
+                composite.place(field)
+            );
+            return Err(composition.error(&format!("spec.compositeTypeRef.{field}"), message));
+        }
+    }
+    for (label, value) in object.strings(&["spec", "crossplane", "compositionSelector", "matchLabels"]) {
+        if spec.labels().get(&label) != Some(&value) {
+            return Err(composition.error(
+                "metadata.labels",
+                format!("the composite selects Compositions with the label {label}: {value:?}, and this one lacks it"),
+            ));
+        }
+    }
+    if spec.text(&["spec", "mode"]).is_some_and(|mode| mode != "Pipeline")
+        || spec.items(&["spec", "pipeline"]).is_empty()
+    {
+        return Err(composition
+            .error("spec.mode", "only a Composition with mode: Pipeline and at least one step can be rendered"));
+    }
+    Ok(())
+}
+
+/// A runtime config often shares a file with its Functions, and means nothing here.
+fn functions(path: &Path) -> Result<Vec<Source>, Error> {
+    let mut sources = files::read(path)?;
+    sources.retain(|source| !source.object().kind().same_type(&runtime_config::kind()));
+    for source in &sources {
+        if !source.object().kind().same_type(&function::kind()) {
+            return Err(not_a(source, &function::kind()));
+        }
+        source.require(&["metadata.name"])?;
+    }
+    Ok(sources)
+}
+
+fn context(options: &Options) -> Result<Map, Error> {
+    let mut context = Object::default();
+    for (key, file) in &options.context_files {
+        context
+            .set(&[key], yaml::read_value(&files::bytes(file.as_ref())?).map_err(|error| format!("{file}:{error}"))?);
+    }
+    for (key, text) in &options.context_values {
+        context.set(&[key], yaml::parse(text).map_err(|error| format!("--context-values {key}:{error}"))?);
+    }
+    Ok(std::mem::take(context.fields_mut()))
+}

@@ -1,0 +1,47 @@
+//! `render`: what a composite turns into, by the controller's own planner, with files in place of a cluster.
+//!
+//! ```text
+//! load (files) ──────┐                        ┌─→ print (YAML)
+//!                    ├─→ Scene ─→ Rendered ───┤
+//! internal (stdin) ──┘     ↑         │        └─→ internal (stdout)
+//!                          └converge─┘
+//! ```
+
+mod converge;
+mod functions;
+pub mod internal;
+mod load;
+mod memory;
+mod print;
+mod scene;
+
+pub use load::{Options, Pair};
+
+use self::functions::Functions;
+use crate::Error;
+
+/// Takes what the user should hear beside the result: warnings and progress.
+pub type Notes<'a> = &'a (dyn Fn(String) + Sync);
+
+/// Renders the files that `options` names, and returns the YAML that `crossplane render` would print.
+pub async fn render(options: &Options, notes: Notes<'_>) -> Result<String, Error> {
+    let load::Loaded { scene, composition, functions } = load::load(options, notes)?;
+    let functions = Functions::from_objects(&functions, options, notes)?;
+    let rendered = if options.converge {
+        converge::converge(&scene, &functions, notes).await
+    } else {
+        scene.render(&functions).await
+    };
+    rendered.warnings.iter().for_each(|warning| notes(format!("warning: {warning}")));
+    // A built-in warns of its release's known bugs in a result, and that must not go unseen.
+    if !options.include_results && rendered.failure.is_none() {
+        let unseen =
+            rendered.events.iter().filter(|event| event.warning && !rendered.warnings.contains(&event.message));
+        unseen.for_each(|event| notes(format!("warning: {}", event.message)));
+    }
+    if let Some(failure) = &rendered.failure {
+        let step = failure.step.map_or("spec.pipeline".to_owned(), |index| format!("spec.pipeline[{index}]"));
+        return Err(composition.error(&step, &failure.message));
+    }
+    Ok(print::print(&scene, rendered, options))
+}
