@@ -1,10 +1,12 @@
 //! One run as a function sees it: the budget, the clock, randomness, the embedder's state and the other templates.
 
-use std::{any::Any, time::SystemTime};
+use std::{any::Any, net::IpAddr, time::SystemTime};
+
+use flatplane_object::gofmt;
 
 use crate::{
-    Failure, Limit, Map, Template, Value,
-    limits::{MAX_ALLOCATED, MAX_LIST, MAX_STEPS, MAX_STRING, MAX_VALUE_DEPTH},
+    Failure, Limit, Map, Template, Value, exec,
+    limits::{MAX_ALLOCATED, MAX_CALL_DEPTH, MAX_LIST, MAX_STEPS, MAX_STRING, MAX_VALUE_DEPTH},
 };
 
 /// What a map's entry is taken to occupy, apart from the bytes of its key.
@@ -20,6 +22,9 @@ pub trait Host {
 
     /// Fills `bytes` with randomness that is good enough for passwords and keys.
     fn fill_random(&self, bytes: &mut [u8]) -> Result<(), Failure>;
+
+    /// The addresses of a host, for sprig's `getHostByName`.
+    fn lookup_host(&self, name: &str) -> Result<Vec<IpAddr>, Failure>;
 }
 
 /// What the embedder lends to one run.
@@ -36,19 +41,30 @@ pub struct Environment<'a> {
 pub struct Call<'a> {
     pub(crate) template: &'a Template,
     environment: Environment<'a>,
-    steps: usize,
+    pub(crate) steps: usize,
     allocated: usize,
     pub(crate) depth: usize,
     pub(crate) read_clock: bool,
     pub(crate) read_randomness: bool,
     /// Every cycle passes through one of these, since a list or a new map can hold only older values.
     pub(crate) linked: Vec<Map>,
+    pub(crate) regexps: crate::sprig::Compiled,
 }
 
 impl<'a> Call<'a> {
     pub(crate) fn new(template: &'a Template, environment: Environment<'a>) -> Self {
         let (read_clock, read_randomness) = (false, false);
-        Self { template, environment, steps: 0, allocated: 0, depth: 0, read_clock, read_randomness, linked: vec![] }
+        Self {
+            template,
+            environment,
+            steps: 0,
+            allocated: 0,
+            depth: 0,
+            read_clock,
+            read_randomness,
+            linked: vec![],
+            regexps: Default::default(),
+        }
     }
 
     /// The [`Environment::state`], which must be a `T`.
@@ -68,6 +84,12 @@ impl<'a> Call<'a> {
         self.environment.host.fill_random(bytes)
     }
 
+    /// The addresses of a host. The answer may change, so it counts as randomness.
+    pub fn lookup_host(&mut self, name: &str) -> Result<Vec<IpAddr>, Failure> {
+        self.read_randomness = true;
+        self.environment.host.lookup_host(name)
+    }
+
     /// A uniformly random number below `bound`, or 0 if that is 0.
     pub fn random_below(&mut self, bound: u64) -> Result<u64, Failure> {
         let mut bytes = [0; 16];
@@ -78,7 +100,20 @@ impl<'a> Call<'a> {
 
     /// Executes the template called `name` and returns its output, as Go's `ExecuteTemplate` does.
     pub fn include(&mut self, name: &[u8], data: &Value) -> Result<Vec<u8>, Failure> {
-        self.template.include(self, name, data)
+        self.check_depth()?;
+        let template = self.template;
+        let Some((name, body)) = template.definitions.get_key_value(name) else {
+            let (name, outermost) = (gofmt::quote(name), gofmt::quote(&template.name));
+            return Err(format!("template: no template {name} associated with template {outermost}").into());
+        };
+        let mut out = Vec::new();
+        exec::run(self, &mut out, name, body, data.clone())?;
+        Ok(out)
+    }
+
+    /// Refuses to go one level deeper.
+    pub(crate) fn check_depth(&self) -> Result<(), Limit> {
+        if self.depth >= MAX_CALL_DEPTH { Err(Limit::CallDepth) } else { Ok(()) }
     }
 
     /// Charges for work, before it is done. A step is some 50 ns.
@@ -136,6 +171,9 @@ impl<'a> Call<'a> {
             Value::Opaque(opaque) => {
                 for (key, item) in opaque.entries().unwrap_or_default() {
                     size += self.measure_at(key, depth + 1)? + self.measure_at(item, depth + 1)?;
+                }
+                for (_, field) in opaque.fields() {
+                    size += self.measure_at(&field, depth + 1)?;
                 }
             }
             _ => {}

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Call, Failure, List, Map, Opaque, Type, Value};
+use crate::{Call, Failure, List, Map, Opaque, Type, Value, parse::tree::Operand};
 
 /// What a function does. A closure that captures nothing will do.
 pub type Body = fn(&mut Call<'_>, &Args<'_>) -> Result<Value, Failure>;
@@ -48,16 +48,24 @@ impl Function {
 /// The arguments of a call, already of the declared types.
 ///
 /// The accessors cannot fail: asked for a type that was not declared at that position, they give its zero value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Args<'a> {
     pub(crate) values: &'a [Value],
     pub(crate) receiver: Option<&'a Value>,
+    /// A bit for each of the first arguments, set if Go would pass it inside an interface.
+    pub(crate) boxed: u8,
+    /// The first argument as it was written, unless it was piped.
+    pub(crate) first: Option<&'a Operand>,
 }
 
 impl<'a> Args<'a> {
     /// Arguments with which one body can call another.
     pub fn new(values: &'a [Value]) -> Self {
-        Self { values, receiver: None }
+        Self { values, receiver: None, boxed: 0, first: None }
+    }
+
+    pub(crate) fn is_boxed(&self, position: u32) -> bool {
+        self.boxed.unbounded_shr(position) & 1 == 1
     }
 
     /// Any argument. It is `Nil` past the end.

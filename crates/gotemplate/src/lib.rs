@@ -9,10 +9,15 @@
 //! The crate does no I/O: time and randomness come from the embedder's [`Host`]. Every run is bounded by the
 //! [`limits`].
 
+mod builtins;
 mod call;
 mod error;
+mod exec;
 mod function;
 pub mod limits;
+mod parse;
+pub mod sprig;
+mod stack;
 mod template;
 mod value;
 

@@ -3,13 +3,15 @@
 /// How deeply actions and parentheses may nest in the source. Each `else if` counts as no level.
 pub const MAX_NESTING: usize = 500;
 
-/// How deeply `template`, `block` and `include` may call each other.
-pub const MAX_CALL_DEPTH: usize = 2_000;
+/// How deeply `template`, `block` and `include` may call each other. Each action or parenthesis that is open around a
+/// call counts as a level too.
+pub const MAX_CALL_DEPTH: usize = 20_000;
 
 /// How deeply lists and maps may nest in a value that is printed, compared, copied or encoded.
 pub const MAX_VALUE_DEPTH: usize = 200;
 
-/// The work of one run. An action, an operand, a turn of a loop and a visit to part of a value are one step each.
+/// The work of one run. A text, an operand, a field, a turn of a loop and a visit to part of a value are one step
+/// each. Functions charge more for long arguments.
 pub const MAX_STEPS: usize = 5_000_000;
 
 /// The length in bytes of the output, and of any one string.

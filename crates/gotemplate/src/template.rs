@@ -1,6 +1,12 @@
 //! A parsed template, and the options that it is parsed with.
 
-use crate::{Call, Environment, Error, Failure, Function, Stage, Value};
+use std::{fmt, mem};
+
+use crate::{
+    Call, Environment, Error, Function, Value, exec,
+    parse::{self, Definitions},
+    stack,
+};
 
 /// What `.key` gives when a map has no such key: Go's `missingkey` option.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -41,9 +47,11 @@ pub struct Options<'a> {
 }
 
 /// A template and those that it defines. It is `Send` and `Sync`: parse it once and execute it many times.
-#[derive(Debug)]
 pub struct Template {
-    name: String,
+    pub(crate) name: String,
+    pub(crate) source: String,
+    pub(crate) missing_key: MissingKey,
+    pub(crate) definitions: Definitions,
 }
 
 /// The result of one run.
@@ -59,30 +67,33 @@ pub struct Outcome {
 
 impl Template {
     /// Parses `source`. The `name` appears in errors, and is the name by which the template can call itself.
-    pub fn parse(name: &str, _source: &str, _options: &Options<'_>) -> Result<Self, Box<Error>> {
-        Ok(Self { name: name.into() })
+    pub fn parse(name: &str, source: &str, options: &Options<'_>) -> Result<Self, Box<Error>> {
+        let definitions = stack::enter(|| parse::parse(name, source, options))?;
+        Ok(Self { name: name.into(), source: source.into(), missing_key: options.missing_key, definitions })
     }
 
     /// Executes the template with `data` as dot.
     ///
     /// Make `data` anew for each run. Templates can change its maps, and a map into which the run put a list or a
     /// map is emptied at the end, so that a cycle does not outlive the run.
-    pub fn execute(&self, _data: Value, environment: Environment<'_>) -> Outcome {
-        let call = Call::new(self, environment);
-        let error = Error {
-            name: self.name.clone(),
-            line: 1,
-            column: 1,
-            source_line: String::new(),
-            stage: Stage::Parse,
-            message: "there is no executor yet".into(),
-            limit: None,
-            offset: 0,
-        };
-        Outcome { output: Err(Box::new(error)), read_clock: call.read_clock, read_randomness: call.read_randomness }
+    pub fn execute(&self, data: Value, environment: Environment<'_>) -> Outcome {
+        let mut call = Call::new(self, environment);
+        let mut out = Vec::with_capacity(self.source.len());
+        let outermost = self.definitions.get_key_value(self.name.as_bytes());
+        let result =
+            outermost.map_or(Ok(()), |(name, body)| stack::enter(|| exec::run(&mut call, &mut out, name, body, data)));
+        Outcome { output: result.map(|()| out), read_clock: call.read_clock, read_randomness: call.read_randomness }
     }
+}
 
-    pub(crate) fn include(&self, _call: &mut Call<'_>, _name: &[u8], _data: &Value) -> Result<Vec<u8>, Failure> {
-        Err("there is no executor yet".into())
+impl Drop for Template {
+    fn drop(&mut self) {
+        stack::ensure(|| drop(mem::take(&mut self.definitions)));
+    }
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Template").field("name", &self.name).finish_non_exhaustive()
     }
 }

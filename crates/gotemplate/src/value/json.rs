@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_object::gofmt::{self, Arg};
 
 use super::{Json, List, Map, Opaque, Value};
-use crate::{Call, Failure};
+use crate::{Call, Failure, stack};
 
 impl Value {
     /// What Kubernetes' JSON decoder gives after a trip through protobuf, where `2.0` is written `2`: a whole number
@@ -19,16 +19,19 @@ impl Value {
 
     /// The same with another rule for numbers. Go's own decoder makes a `float64` of each.
     pub fn from_json_with(json: &serde_json::Value, number: &impl Fn(&serde_json::Number) -> Self) -> Self {
+        stack::enter(|| Self::convert(json, number))
+    }
+
+    fn convert(json: &serde_json::Value, number: &impl Fn(&serde_json::Number) -> Self) -> Self {
+        let inner = |item| stack::ensure(|| Self::convert(item, number));
         match json {
             serde_json::Value::Null => Self::Nil,
             serde_json::Value::Bool(flag) => Self::Bool(*flag),
             serde_json::Value::Number(value) => number(value),
             serde_json::Value::String(text) => text.as_str().into(),
-            serde_json::Value::Array(items) => {
-                List::any(items.iter().map(|item| Self::from_json_with(item, number))).into()
-            }
+            serde_json::Value::Array(items) => List::any(items.iter().map(inner)).into(),
             serde_json::Value::Object(fields) => {
-                Map::any(fields.iter().map(|(key, item)| (key.as_str(), Self::from_json_with(item, number)))).into()
+                Map::any(fields.iter().map(|(key, item)| (key.as_str(), inner(item)))).into()
             }
         }
     }

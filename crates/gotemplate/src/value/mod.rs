@@ -13,6 +13,7 @@ use std::{any::Any, borrow::Cow, rc::Rc};
 
 pub use list::List;
 pub use map::{Entries, Map};
+pub(crate) use opaque::is_exported;
 pub use opaque::{Json, Opaque};
 pub use string::Str;
 pub use types::Type;

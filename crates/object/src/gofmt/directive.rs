@@ -1,6 +1,6 @@
 //! Reading a format: flags, widths, precisions and argument indexes.
 
-use super::{Arg, TooLong, chars, printer::Printer};
+use super::{Arg, Shape, TooLong, chars, printer::Printer};
 
 /// Go gives up on a width, precision or index once it is above this.
 const LARGEST_NUMBER: usize = 1_000_000;
@@ -15,6 +15,8 @@ pub(super) struct Flags {
     pub(super) zero: bool,
     /// The directive is `%#v`, so `sharp` is not set.
     pub(super) go_syntax: bool,
+    /// The directive is `%+v`, so `plus` is not set.
+    pub(super) field_names: bool,
     pub(super) width: Option<usize>,
     pub(super) precision: Option<usize>,
 }
@@ -27,11 +29,13 @@ struct Reader<'a> {
     reordered: bool,
     /// The current directive has an index that is out of range or out of place.
     bad_index: bool,
+    /// No `]` is left, so searching again would only take quadratic time.
+    unclosed: bool,
 }
 
-pub(super) fn run(format: &[u8], args: &[Arg<'_>]) -> Result<Vec<u8>, TooLong> {
-    let mut reader = Reader { rest: format, args, next: 0, reordered: false, bad_index: false };
-    let mut printer = Printer::default();
+pub(super) fn run(limit: usize, format: &[u8], args: &[Arg<'_>]) -> Result<Vec<u8>, TooLong> {
+    let mut reader = Reader { rest: format, args, next: 0, reordered: false, bad_index: false, unclosed: false };
+    let mut printer = Printer::new(limit);
     loop {
         printer.write(reader.take(reader.rest.iter().take_while(|byte| **byte != b'%').count()))?;
         if !reader.eat(b'%') {
@@ -95,7 +99,8 @@ impl<'a> Reader<'a> {
             Some(arg) => {
                 self.next += 1;
                 if matches!(verb, 'v' | 'w') {
-                    flags = Flags { go_syntax: flags.sharp, sharp: false, plus: false, ..flags };
+                    flags =
+                        Flags { go_syntax: flags.sharp, field_names: flags.plus, sharp: false, plus: false, ..flags };
                 }
                 printer.flags = flags;
                 printer.print(*arg, verb)
@@ -124,8 +129,9 @@ impl<'a> Reader<'a> {
             return false;
         }
         self.reordered = true;
-        let close = self.rest.iter().position(|byte| *byte == b']').filter(|_| self.rest.len() > 1);
-        let index = close.and_then(|close| {
+        let close = if self.unclosed { None } else { self.rest.iter().position(|byte| *byte == b']') };
+        self.unclosed = close.is_none();
+        let index = close.filter(|_| self.rest.len() > 1).and_then(|close| {
             let mut digits = self.take(close);
             self.take(1);
             number(&mut digits).filter(|_| digits.is_empty())
@@ -141,7 +147,18 @@ impl<'a> Reader<'a> {
     fn number_from_argument(&mut self) -> Option<(usize, bool)> {
         let arg = self.args.get(self.next)?;
         self.next += 1;
-        let (Arg::Int(number) | Arg::Int64(number)) = *arg else { return None };
+        let mut number = arg.integer();
+        if let Arg::Composite(named) = arg
+            && named.shape() == Shape::Basic
+        {
+            named
+                .parts(&mut |_, basic| {
+                    number = basic.integer();
+                    Ok(())
+                })
+                .ok()?;
+        }
+        let number = number?;
         let size = usize::try_from(number.unsigned_abs()).ok().filter(|size| *size <= LARGEST_NUMBER)?;
         Some((size, number < 0))
     }

@@ -1,8 +1,10 @@
 //! JSON as Go's `json.Marshal` writes it. Compositions hash this text, so every byte counts.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+
 use super::{Arg, chars, float::Decimal};
 
-/// JSON cannot hold an infinity or a NaN.
+/// JSON cannot hold an infinity or a NaN, nor what only `fmt` can print.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("json: unsupported value: {0}")]
 pub struct UnsupportedFloat(&'static str);
@@ -19,6 +21,11 @@ fn write(out: &mut String, arg: Arg<'_>) -> Result<(), UnsupportedFloat> {
         Arg::Nil => *out += "null",
         Arg::Bool(flag) => *out += &flag.to_string(),
         Arg::Int(number) | Arg::Int64(number) => *out += &number.to_string(),
+        Arg::Uint8(number) => *out += &number.to_string(),
+        Arg::Uint64(number) => *out += &number.to_string(),
+        Arg::Bytes(bytes) => write_string(out, BASE64_STANDARD.encode(bytes).as_bytes()),
+        Arg::Complex(..) => return Err(UnsupportedFloat("a complex number")),
+        Arg::Composite(_) => return Err(UnsupportedFloat("a composite")),
         Arg::Float(number) => *out += &float(number)?,
         Arg::String(bytes) => write_string(out, bytes),
         Arg::List(items) => {

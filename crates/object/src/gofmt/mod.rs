@@ -3,16 +3,20 @@
 //! Go's strings are bytes, so the results are too. A JSON number held as an integer is an `int64` and any other is a
 //! `float64`: the caller decides which it has, and the two print differently.
 
+mod composite;
 mod directive;
 mod float;
 mod json;
 mod printer;
 mod text;
 
+use std::borrow::Cow;
+
+pub use composite::{Composite, Label, Shape, Visitor};
 pub use float::{ParseFloatError, parse_float, plain_float};
 pub use json::{UnsupportedFloat, to_json};
 use serde_json::Value;
-pub use text::{chars, quote, to_lower, to_upper, to_utf8};
+pub use text::{chars, is_printable, quote, to_lower, to_upper, to_utf8};
 
 use crate::Map;
 
@@ -30,14 +34,24 @@ pub enum Arg<'a> {
     Int(i64),
     /// An `int64`.
     Int64(i64),
+    /// A `uint8`.
+    Uint8(u8),
+    /// A `uint64`.
+    Uint64(u64),
     /// A `float64`.
     Float(f64),
+    /// A `complex128`: the real and the imaginary part.
+    Complex(f64, f64),
+    /// A `[]byte`.
+    Bytes(&'a [u8]),
     /// A `string`.
     String(&'a [u8]),
     /// A `[]any`.
     List(&'a [Value]),
     /// A `map[string]any`.
     Map(&'a Map),
+    /// A value of any other type.
+    Composite(&'a dyn Composite),
 }
 
 /// The result would be longer than [`MAX_OUTPUT`].
@@ -67,17 +81,35 @@ impl<'a> From<&'a str> for Arg<'a> {
 }
 
 impl Arg<'_> {
-    /// What `%T` prints.
+    /// What `%T` prints. For the name of a [`Composite`], ask it.
     pub fn type_name(self) -> &'static str {
         match self {
             Self::Nil => "<nil>",
             Self::Bool(_) => "bool",
             Self::Int(_) => "int",
             Self::Int64(_) => "int64",
+            Self::Uint8(_) => "uint8",
+            Self::Uint64(_) => "uint64",
             Self::Float(_) => "float64",
+            Self::Complex(..) => "complex128",
+            Self::Bytes(_) => "[]uint8",
             Self::String(_) => "string",
             Self::List(_) => "[]interface {}",
             Self::Map(_) => "map[string]interface {}",
+            Self::Composite(_) => "interface {}",
+        }
+    }
+
+    fn exact_type_name(self) -> Cow<'static, str> {
+        if let Self::Composite(composite) = self { composite.type_name() } else { self.type_name().into() }
+    }
+
+    fn integer(self) -> Option<i128> {
+        match self {
+            Self::Int(number) | Self::Int64(number) => Some(number.into()),
+            Self::Uint8(number) => Some(number.into()),
+            Self::Uint64(number) => Some(number.into()),
+            _ => None,
         }
     }
 }
@@ -85,7 +117,12 @@ impl Arg<'_> {
 /// `fmt.Sprintf`. As in Go, a mistake in the format is printed, not returned. `%p` has no address to print, and is a
 /// bad verb for every type.
 pub fn sprintf(format: impl AsRef<[u8]>, args: &[Arg<'_>]) -> Result<Vec<u8>, TooLong> {
-    directive::run(format.as_ref(), args)
+    sprintf_within(MAX_OUTPUT, format.as_ref(), args)
+}
+
+/// [`sprintf`] with another limit than [`MAX_OUTPUT`].
+pub fn sprintf_within(limit: usize, format: &[u8], args: &[Arg<'_>]) -> Result<Vec<u8>, TooLong> {
+    directive::run(limit, format, args)
 }
 
 /// What `%v` prints.

@@ -1,25 +1,31 @@
 //! Printing one argument under one verb.
 
-use serde_json::Value;
+use std::mem;
 
-use super::{Arg, MAX_OUTPUT, TooLong, chars, directive::Flags, float, text};
+use super::{Arg, Composite, Label, Shape, TooLong, Visitor, chars, directive::Flags, float, text};
 
 type Printed = Result<(), TooLong>;
 
 /// The output so far, and the flags of the directive being printed.
-#[derive(Default)]
 pub(super) struct Printer {
     out: Vec<u8>,
+    limit: usize,
     pub(super) flags: Flags,
+    /// Go calls no `String` method within a complaint or an unexported field.
+    raw: bool,
 }
 
 impl Printer {
+    pub(super) fn new(limit: usize) -> Self {
+        Self { out: Vec::new(), limit, flags: Flags::default(), raw: false }
+    }
+
     pub(super) fn finish(self) -> Vec<u8> {
         self.out
     }
 
     pub(super) fn write(&mut self, bytes: impl AsRef<[u8]>) -> Printed {
-        if self.out.len() + bytes.as_ref().len() > MAX_OUTPUT {
+        if self.out.len() + bytes.as_ref().len() > self.limit {
             return Err(TooLong);
         }
         self.out.extend_from_slice(bytes.as_ref());
@@ -29,28 +35,51 @@ impl Printer {
     pub(super) fn print(&mut self, arg: Arg<'_>, verb: char) -> Printed {
         match (arg, verb) {
             (Arg::Nil, 'v' | 'T') => self.pad("<nil>"),
-            (_, 'T') => self.string(arg.type_name().as_bytes(), 's'),
+            (_, 'T') => self.string(arg.exact_type_name().as_bytes(), 's'),
+            (Arg::Bytes(bytes), 'v') => self.bytes("[]byte", bytes, verb),
+            (Arg::Bytes(_), 'w') => self.value(arg, arg, verb),
             (_, 'p' | 'w') => self.bad_verb(arg, verb),
-            (Arg::Bool(flag), 'v' | 't') => self.pad(flag.to_string()),
-            (Arg::Int(number) | Arg::Int64(number), 'v' | 'd' | 'b' | 'o' | 'O' | 'x' | 'X') => {
-                self.integer(number, verb)
+            _ => self.value(arg, arg, verb),
+        }
+    }
+
+    /// Prints `arg`, which is `whole` or the basic value beneath it.
+    fn value(&mut self, whole: Arg<'_>, arg: Arg<'_>, verb: char) -> Printed {
+        let is_float_verb = matches!(verb, 'v' | 'b' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G' | 'x' | 'X');
+        match (arg, arg.integer(), verb) {
+            (Arg::Bool(flag), _, 'v' | 't') => self.pad(flag.to_string()),
+            (Arg::Uint8(_) | Arg::Uint64(_), Some(number), 'v') if self.flags.go_syntax => {
+                self.with_flags(Flags { sharp: true, ..self.flags }, |printer| printer.integer(number, 'x'))
             }
-            (Arg::Int(number) | Arg::Int64(number), 'c' | 'q' | 'U') => self.character(number, verb),
-            (Arg::Float(number), 'v' | 'b' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G' | 'x' | 'X') => self.float(number, verb),
-            (Arg::String(bytes), 'v' | 's' | 'q') => self.string(bytes, verb),
-            (Arg::String(bytes), 'x' | 'X') => self.hex(bytes, verb),
-            (Arg::List(items), _) => self.collection(arg, "[", items.iter().map(|item| (None, item)), verb),
-            (Arg::Map(fields), _) => {
-                self.collection(arg, "map[", fields.iter().map(|(key, value)| (Some(key.as_str()), value)), verb)
+            (_, Some(number), 'v' | 'd' | 'b' | 'o' | 'O' | 'x' | 'X') => self.integer(number, verb),
+            (_, Some(number), 'c' | 'q' | 'U') => self.character(number as i64, verb),
+            (Arg::Float(number), ..) if is_float_verb => self.float(number, verb),
+            (Arg::Complex(real, imaginary), ..) if is_float_verb => {
+                self.write("(")?;
+                self.float(real, verb)?;
+                self.with_flags(Flags { plus: true, ..self.flags }, |printer| printer.float(imaginary, verb))?;
+                self.write("i)")
             }
-            _ => self.bad_verb(arg, verb),
+            (Arg::String(bytes), _, 'v') | (Arg::String(bytes) | Arg::Bytes(bytes), _, 's' | 'q') => {
+                self.string(bytes, verb)
+            }
+            (Arg::String(bytes) | Arg::Bytes(bytes), _, 'x' | 'X') => self.hex(bytes, verb),
+            (Arg::Bytes(bytes), ..) => self.bytes("[]uint8", bytes, verb),
+            (Arg::List(items), ..) => self.collection(arg.type_name(), Shape::Slice, verb, &|visit| {
+                items.iter().try_for_each(|item| visit(Label::None, item.into()))
+            }),
+            (Arg::Map(fields), ..) => self.collection(arg.type_name(), Shape::Map, verb, &|visit| {
+                fields.iter().try_for_each(|(key, item)| visit(Label::Key(key.as_str().into()), item.into()))
+            }),
+            (Arg::Composite(composite), ..) => self.composite(composite, verb),
+            _ => self.bad_verb(whole, verb),
         }
     }
 
     /// Prints `type=value`, as Go's complaints show an argument.
     pub(super) fn typed(&mut self, arg: Arg<'_>) -> Printed {
-        self.write(arg.type_name())?;
-        if arg == Arg::Nil {
+        self.write(&*arg.exact_type_name())?;
+        if matches!(arg, Arg::Nil) {
             return Ok(());
         }
         self.write("=")?;
@@ -59,38 +88,80 @@ impl Printer {
 
     fn bad_verb(&mut self, arg: Arg<'_>, verb: char) -> Printed {
         self.write(format!("%!{verb}("))?;
+        let raw = mem::replace(&mut self.raw, true);
         self.typed(arg)?;
+        self.raw = raw;
         self.write(")")
     }
 
-    fn collection<'a>(
-        &mut self,
-        whole: Arg<'_>,
-        open: &str,
-        entries: impl Iterator<Item = (Option<&'a str>, &'a Value)>,
-        verb: char,
-    ) -> Printed {
-        let (name, open, between, nil, close) = if self.flags.go_syntax {
-            (whole.type_name(), "{", ", ", "interface {}(nil)", "}")
-        } else {
-            ("", open, " ", "<nil>", "]")
-        };
-        self.write(name)?;
-        self.write(open)?;
-        for (position, (key, value)) in entries.enumerate() {
-            if position > 0 {
-                self.write(between)?;
-            }
-            if let Some(key) = key {
-                self.print(key.into(), verb)?;
-                self.write(":")?;
-            }
-            if value.is_null() { self.write(nil) } else { self.print(value.into(), verb) }?;
+    fn with_flags(&mut self, flags: Flags, print: impl FnOnce(&mut Self) -> Printed) -> Printed {
+        let outer = mem::replace(&mut self.flags, flags);
+        let printed = print(self);
+        self.flags = outer;
+        printed
+    }
+
+    fn bytes(&mut self, name: &str, bytes: &[u8], verb: char) -> Printed {
+        self.collection(name, Shape::Slice, verb, &|visit| {
+            bytes.iter().try_for_each(|byte| visit(Label::None, Arg::Uint8(*byte)))
+        })
+    }
+
+    fn composite(&mut self, composite: &dyn Composite, verb: char) -> Printed {
+        let wants_text = !self.raw && !self.flags.go_syntax && matches!(verb, 'v' | 's' | 'q' | 'x' | 'X');
+        let whole = Arg::Composite(composite);
+        match (wants_text.then(|| composite.string()).flatten(), composite.shape()) {
+            (Some(text), _) => self.value(whole, text.as_str().into(), verb),
+            (None, Shape::Basic) => composite.parts(&mut |_, basic| self.value(whole, basic, verb)),
+            (None, shape) => self.collection(&composite.type_name(), shape, verb, &|visit| composite.parts(visit)),
         }
+    }
+
+    fn collection(
+        &mut self,
+        name: &str,
+        shape: Shape,
+        verb: char,
+        parts: &dyn Fn(&mut Visitor<'_>) -> Printed,
+    ) -> Printed {
+        let pointee = name.strip_prefix('*');
+        let (name, open, between, close) = match (shape, self.flags.go_syntax) {
+            (Shape::NilSlice | Shape::NilMap, true) => (name, "(nil", "", ")"),
+            (_, true) => (pointee.unwrap_or(name), "{", ", ", "}"),
+            (Shape::Slice | Shape::NilSlice, false) => ("", "[", " ", "]"),
+            (Shape::Map | Shape::NilMap, false) => ("map", "[", " ", "]"),
+            (Shape::Struct | Shape::Basic, false) => ("", "{", " ", "}"),
+        };
+        [pointee.map_or("", |_| "&"), name, open].into_iter().try_for_each(|text| self.write(text))?;
+        let mut before = "";
+        parts(&mut |label, part| {
+            self.write(mem::replace(&mut before, between))?;
+            let raw = self.raw;
+            match label {
+                Label::None => {}
+                Label::Key(key) => self.part(key, verb).and_then(|()| self.write(":"))?,
+                Label::Field(name) => {
+                    self.raw |= !name.starts_with(char::is_uppercase);
+                    if self.flags.field_names || self.flags.go_syntax {
+                        self.write([name, ":"].concat())?;
+                    }
+                }
+            }
+            self.part(part, verb)?;
+            self.raw = raw;
+            Ok(())
+        })?;
         self.write(close)
     }
 
-    fn integer(&mut self, number: i64, verb: char) -> Printed {
+    fn part(&mut self, part: Arg<'_>, verb: char) -> Printed {
+        match part {
+            Arg::Nil => self.write(if self.flags.go_syntax { "interface {}(nil)" } else { "<nil>" }),
+            _ => self.value(part, part, verb),
+        }
+    }
+
+    fn integer(&mut self, number: i128, verb: char) -> Printed {
         let Flags { sharp, precision, .. } = self.flags;
         if (number, precision) == (0, Some(0)) {
             return self.pad_with(" ", b"");
@@ -141,7 +212,10 @@ impl Printer {
 
     fn string(&mut self, bytes: &[u8], verb: char) -> Printed {
         let Flags { sharp, plus, go_syntax, precision, .. } = self.flags;
-        let len = precision.map_or(bytes.len(), |most| chars(bytes).take(most).map(|(_, bytes)| bytes.len()).sum());
+        // Decoding stops where that many characters must have ended, however long the string is.
+        let head = |most: usize| bytes.get(..most * 4).unwrap_or(bytes);
+        let len =
+            precision.map_or(bytes.len(), |most| chars(head(most)).take(most).map(|(_, bytes)| bytes.len()).sum());
         let bytes = bytes.get(..len).unwrap_or(bytes);
         match verb {
             'q' if sharp && text::can_backquote(bytes) => self.pad([b"`", bytes, b"`"].concat()),

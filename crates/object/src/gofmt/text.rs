@@ -59,7 +59,7 @@ pub(super) fn can_backquote(bytes: &[u8]) -> bool {
 }
 
 /// Whether it is a letter, mark, number, punctuation, symbol or the ASCII space.
-pub(super) fn is_printable(character: char) -> bool {
+pub fn is_printable(character: char) -> bool {
     if character.is_ascii() {
         return !character.is_ascii_control();
     }
