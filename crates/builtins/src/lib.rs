@@ -5,8 +5,13 @@
 
 mod auto_ready;
 mod cel;
+mod environment_configs;
+mod extra_resources;
+mod go_templating;
 mod patch_and_transform;
 mod sdk;
+mod selection;
+mod sequencer;
 mod versions;
 
 use std::sync::Arc;
@@ -19,8 +24,16 @@ pub use versions::{Nearest, PUBLISHERS, Version};
 pub enum Builtin {
     /// Marks children as ready when their observed state says so.
     AutoReady,
+    /// Merges EnvironmentConfigs into the context's environment.
+    EnvironmentConfigs,
+    /// Puts selected objects in the context.
+    ExtraResources,
+    /// Makes children from Go templates.
+    GoTemplating,
     /// Makes children from templates and patches.
     PatchAndTransform,
+    /// Orders the creation and the deletion of children.
+    Sequencer,
 }
 
 /// What the real functions take as command-line flags. The defaults are theirs.
@@ -28,25 +41,35 @@ pub enum Builtin {
 pub struct Options {
     /// auto-ready's feature gate `CELHealthcheckCustomizations`. While it is off, an input's CEL checks are ignored.
     pub cel_health_checks: bool,
+    /// Whether go-templating may read templates from this machine's files. Never in the controller.
+    pub file_system: bool,
 }
 
 impl Builtin {
     /// Every built-in.
-    pub const ALL: [Self; 2] = [Self::AutoReady, Self::PatchAndTransform];
+    pub const ALL: [Self; 6] = [Self::AutoReady, Self::EnvironmentConfigs, Self::ExtraResources, Self::GoTemplating, Self::PatchAndTransform, Self::Sequencer];
 
     /// The last part of its package's repository.
     pub fn name(self) -> &'static str {
         match self {
             Self::AutoReady => "function-auto-ready",
+            Self::EnvironmentConfigs => "function-environment-configs",
+            Self::ExtraResources => "function-extra-resources",
+            Self::GoTemplating => "function-go-templating",
             Self::PatchAndTransform => "function-patch-and-transform",
+            Self::Sequencer => "function-sequencer",
         }
     }
 
     /// The function itself, behaving as its release `version`.
-    pub fn function(self, _version: Version, options: &Options) -> Arc<dyn Function> {
+    pub fn function(self, version: Version, options: &Options) -> Arc<dyn Function> {
         match self {
-            Self::AutoReady => Arc::new(auto_ready::AutoReady { cel_health_checks: options.cel_health_checks }),
-            Self::PatchAndTransform => Arc::new(patch_and_transform::PatchAndTransform),
+            Self::AutoReady => Arc::new(auto_ready::AutoReady::new(version, options.cel_health_checks)),
+            Self::EnvironmentConfigs => Arc::new(environment_configs::EnvironmentConfigs::new(version)),
+            Self::ExtraResources => Arc::new(extra_resources::ExtraResources::new(version)),
+            Self::GoTemplating => Arc::new(go_templating::GoTemplating::new(version, options.file_system)),
+            Self::PatchAndTransform => Arc::new(patch_and_transform::PatchAndTransform(version)),
+            Self::Sequencer => Arc::new(sequencer::Sequencer::new(version)),
         }
     }
 }

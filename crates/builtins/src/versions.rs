@@ -9,11 +9,24 @@ pub const PUBLISHERS: [&str; 3] =
     ["xpkg.crossplane.io/crossplane-contrib", "ghcr.io/crossplane-contrib", "xpkg.upbound.io/crossplane-contrib"];
 
 impl Builtin {
-    /// The oldest and the newest release that it reproduces, with every one between them.
+    /// The oldest and the newest release that it reproduces, with all between them but its [gap](Self::gap).
     pub const fn releases(self) -> (Version, Version) {
         match self {
-            Self::AutoReady => (Version(0, 6, 0), Version(0, 7, 0)),
-            Self::PatchAndTransform => (Version(0, 10, 0), Version(0, 10, 8)),
+            Self::AutoReady => (Version(0, 2, 0), Version(0, 7, 0)),
+            Self::EnvironmentConfigs => (Version(0, 0, 3), Version(0, 9, 3)),
+            Self::ExtraResources => (Version(0, 0, 1), Version(0, 4, 1)),
+            Self::GoTemplating => (Version(0, 2, 0), Version(0, 12, 2)),
+            Self::PatchAndTransform => (Version(0, 1, 4), Version(0, 10, 8)),
+            Self::Sequencer => (Version(0, 1, 0), Version(0, 6, 0)),
+        }
+    }
+
+    /// Two releases that it reproduces, while those between them have not been compared with it.
+    pub const fn gap(self) -> Option<(Version, Version)> {
+        match self {
+            Self::EnvironmentConfigs => Some((Version(0, 7, 1), Version(0, 9, 3))),
+            Self::ExtraResources => Some((Version(0, 3, 0), Version(0, 4, 1))),
+            _ => None,
         }
     }
 }
@@ -23,6 +36,9 @@ impl Builtin {
 pub struct Version(pub u32, pub u32, pub u32);
 
 impl Version {
+    /// Whatever comes after the newest known release: that one, with its known bugs fixed.
+    pub const NEXT: Self = Self(u32::MAX, 0, 0);
+
     /// Reads a release's tag, such as `v0.7.0`. A pre-release or any other tag is none.
     pub fn parse(tag: &str) -> Option<Self> {
         let mut numbers = tag.strip_prefix('v')?.split('.').map(str::parse);
@@ -33,7 +49,11 @@ impl Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "v{}.{}.{}", self.0, self.1, self.2)
+        if *self == Self::NEXT {
+            f.write_str("a later release")
+        } else {
+            write!(f, "v{}.{}.{}", self.0, self.1, self.2)
+        }
     }
 }
 
@@ -57,13 +77,23 @@ impl Nearest {
         let builtin = Builtin::ALL.into_iter().find(|builtin| builtin.name() == image)?;
         let (oldest, newest) = builtin.releases();
         let pinned = tag.and_then(Version::parse);
-        let version = pinned.map_or(newest, |pinned| pinned.clamp(oldest, newest));
+        let version = pinned.filter(|pinned| *pinned <= newest).map_or(Version::NEXT, |pinned| pinned.max(oldest));
+        let gap = builtin.gap().filter(|(before, after)| *before < version && version < *after);
+        let is_patch_of = |release: Version| (release.0, release.1) == (version.0, version.1);
+        let version = gap.map_or(version, |(before, after)| if is_patch_of(before) { before } else { after });
         let doubt = match (pinned, tag, digest) {
-            _ if !PUBLISHERS.contains(&publisher) => Some(format!("{name} is not where the authors of {image} publish it")),
+            _ if !PUBLISHERS.contains(&publisher) => {
+                Some(format!("{name} is not where the authors of {image} publish it"))
+            }
             (Some(pinned), ..) if pinned == version => None,
+            (Some(pinned), ..) if gap.is_some() => {
+                Some(format!("the built-in {image} reproduces {version}, not {pinned}"))
+            }
             (Some(pinned), ..) => Some(format!("the built-in {image} reproduces {oldest} to {newest}, not {pinned}")),
             (None, None, Some(_)) => Some(format!("a digest alone does not tell which release of {image} it is")),
-            (None, tag, _) => Some(format!("the tag {} does not tell which release of {image} it is", tag.unwrap_or("latest"))),
+            (None, tag, _) => {
+                Some(format!("the tag {} does not tell which release of {image} it is", tag.unwrap_or("latest")))
+            }
         };
         Some(Self { builtin, version, doubt })
     }
@@ -76,7 +106,9 @@ mod tests {
     #[test]
     fn stands_in_for_the_authors_releases() {
         for builtin in Builtin::ALL {
-            for (publisher, version) in PUBLISHERS.into_iter().zip(<[Version; 2]>::from(builtin.releases()).into_iter().cycle()) {
+            for (publisher, version) in
+                PUBLISHERS.into_iter().zip(<[Version; 2]>::from(builtin.releases()).into_iter().cycle())
+            {
                 for digest in ["", "@sha256:0a1b"] {
                     let package = format!("{publisher}/{}:{version}{digest}", builtin.name());
                     assert_eq!(Nearest::to(&package), Some(Nearest { builtin, version, doubt: None }), "{package}");
@@ -86,8 +118,21 @@ mod tests {
     }
 
     #[test]
+    fn is_only_near_to_a_release_in_a_gap() {
+        for (tag, version, doubted) in [
+            ("v0.7.1", Version(0, 7, 1), false),
+            ("v0.7.2", Version(0, 7, 1), true),
+            ("v0.8.0", Version(0, 9, 3), true),
+        ] {
+            let nearest =
+                Nearest::to(&format!("ghcr.io/crossplane-contrib/function-environment-configs:{tag}")).unwrap();
+            assert_eq!((nearest.version, nearest.doubt.is_some()), (version, doubted), "{tag}");
+        }
+    }
+
+    #[test]
     fn is_only_near_to_any_other_release_or_publisher() {
-        let (oldest, newest) = Builtin::AutoReady.releases();
+        let (oldest, newest) = (Builtin::AutoReady.releases().0, Version::NEXT);
         for (package, version, doubt) in [
             ("ghcr.io/crossplane-contrib/function-auto-ready:v9.0.0", newest, "not v9.0.0"),
             ("ghcr.io/crossplane-contrib/function-auto-ready:v0.0.0", oldest, "not v0.0.0"),
@@ -95,11 +140,18 @@ mod tests {
             ("ghcr.io/crossplane-contrib/function-auto-ready", newest, "the tag latest"),
             ("ghcr.io/crossplane-contrib/function-auto-ready@sha256:0a1b", newest, "a digest alone"),
             ("function-auto-ready:v0.7.0", Version(0, 7, 0), "not where the authors"),
-            ("example.org:5000/ghcr.io/crossplane-contrib/function-auto-ready:v0.7.0", Version(0, 7, 0), "not where the authors"),
+            (
+                "example.org:5000/ghcr.io/crossplane-contrib/function-auto-ready:v0.7.0",
+                Version(0, 7, 0),
+                "not where the authors",
+            ),
             ("ghcr.io/stranger/function-auto-ready:v0.7.0", Version(0, 7, 0), "not where the authors"),
         ] {
             let nearest = Nearest::to(package).unwrap();
-            assert!(nearest.version == version && nearest.doubt.as_ref().is_some_and(|text| text.contains(doubt)), "{nearest:?}");
+            assert!(
+                nearest.version == version && nearest.doubt.as_ref().is_some_and(|text| text.contains(doubt)),
+                "{nearest:?}"
+            );
         }
         assert_eq!(Nearest::to("ghcr.io/crossplane-contrib/function-auto-ready-plus:v0.7.0"), None);
     }
