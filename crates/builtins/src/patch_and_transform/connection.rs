@@ -6,11 +6,11 @@ use flatplane_object::{Map, Object, gofmt, object};
 use serde_json::Value;
 
 use super::{
-    document::{Budget, Document},
+    document::Document,
     input::{ConnectionDetail, SecretReference},
     release::Release,
 };
-use crate::sdk::string_field;
+use crate::sdk::{budget::Budget, string_field};
 
 /// The detail's value, if the child has it yet.
 pub(super) fn extract(detail: &ConnectionDetail, child: &Resource) -> Option<Vec<u8>> {

@@ -1,20 +1,14 @@
-//! An object that patches read or write, and the limit on how much they write.
+//! An object that patches read or write.
 
 use std::sync::Arc;
 
 use flatplane_object::{
     Object,
-    fieldpath::{self, MergeOptions, Path, Segment},
+    fieldpath::{self, MergeOptions, Path},
 };
 use serde_json::Value;
 
 use crate::sdk::{self, numbers};
-
-/// How much one run may write. A patch set, a wildcard and an index each multiply what a short input asks for.
-const BUDGET: usize = 128 << 20;
-
-/// What even an object with one field takes: a node of a B-tree.
-const OBJECT_SIZE: usize = 640;
 
 /// An object, and what Go would know about it.
 #[derive(Clone)]
@@ -26,10 +20,6 @@ pub(super) struct Document {
     /// It is a Secret, or has taken a value from one.
     pub(super) secret: bool,
 }
-
-/// The bytes that a run has written.
-#[derive(Default)]
-pub(super) struct Budget(usize);
 
 impl Document {
     /// An object from the request.
@@ -105,33 +95,4 @@ impl Document {
             _ => Ok(()),
         }
     }
-}
-
-impl Budget {
-    pub(super) fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        self.0 = self.0.saturating_add(bytes);
-        if self.0 > BUDGET { Err(format!("the patches write more than {} MiB in all", BUDGET >> 20)) } else { Ok(()) }
-    }
-
-    /// Pays for `value`, and for the objects and padded lists that `path` may make on the way.
-    pub(super) fn spend_on_write(&mut self, path: &Path, value: &Value) -> Result<(), String> {
-        let way = path.segments().iter().map(|segment| match segment {
-            Segment::Field(name) => OBJECT_SIZE + name.len(),
-            Segment::Index(index) => size_of::<Value>() * (index.min(&fieldpath::MAX_INDEX) + 1),
-        });
-        self.spend(way.sum::<usize>() + size(value))
-    }
-}
-
-/// About how many bytes of memory it takes.
-pub(super) fn size(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(size).sum(),
-            Value::Object(fields) => {
-                fields.iter().fold(OBJECT_SIZE, |sum, (key, value)| sum + size_of::<String>() + key.len() + size(value))
-            }
-            _ => 0,
-        }
 }

@@ -20,12 +20,15 @@ use flatplane_object::{Object, gofmt::quote};
 use serde_json::Value;
 
 use self::{
-    document::{Budget, Document},
+    document::Document,
     input::{Flow, Input, Patch, Template},
     patch::Failure,
     release::{Change, Release},
 };
-use crate::{Version, sdk};
+use crate::{
+    Version,
+    sdk::{self, budget::Budget},
+};
 
 const ENVIRONMENT: &str = "apiextensions.crossplane.io/environment";
 

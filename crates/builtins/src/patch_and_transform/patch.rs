@@ -7,13 +7,17 @@ use flatplane_object::{
 use serde_json::Value;
 
 use super::{
-    document::{self, Budget, Document},
+    document::Document,
     input::{Combine, Patch},
     release::{Change, Release},
     transform::{self, Operand},
     validate,
 };
-use crate::sdk::{input::suggest, numbers};
+use crate::sdk::{
+    budget::{self, Budget},
+    input::suggest,
+    numbers,
+};
 
 /// Why a patch was not applied.
 #[derive(Debug, thiserror::Error)]
@@ -123,7 +127,7 @@ impl Patch {
         }
         for path in paths {
             // The way exists already, so only the value is new.
-            budget.spend(document::size(value))?;
+            budget.spend(budget::size(value))?;
             to.write(&path, value.clone(), merge)?;
         }
         Ok(to.finish_patch().map_err(String::from)?)
@@ -166,7 +170,7 @@ impl Combine {
         let mut values = Vec::new();
         for variable in &self.variables {
             let value = read(from, &variable.from_field_path, release)?;
-            budget.spend(document::size(&value))?;
+            budget.spend(budget::size(&value))?;
             values.push(value);
         }
         let format = match (self.strategy.as_str(), &self.string) {
