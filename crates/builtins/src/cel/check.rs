@@ -64,18 +64,22 @@ impl fmt::Display for Type {
 pub(super) struct Notes {
     /// Each `has` that asks about a message.
     pub(super) presence_tests: BTreeSet<u64>,
-    /// Each map of which only the size or one key is asked.
+    /// Each `has` whose operand may turn out to have no fields.
+    pub(super) untyped_tests: BTreeSet<u64>,
+    /// Each value of which only the size, the type or one key is asked.
     pub(super) probed: BTreeSet<u64>,
 }
 
 pub(super) fn infer<'a>(expression: &'a IdedExpr, variables: Vec<(&'a str, Type)>) -> Result<(Type, Notes), String> {
-    let mut checker = Checker { variables, notes: Notes::default() };
+    let mut checker = Checker { variables, notes: Notes::default(), mixes_numbers: false };
     checker.infer(expression).map(|found| (found, checker.notes))
 }
 
 struct Checker<'a> {
     variables: Vec<(&'a str, Type)>,
     notes: Notes,
+    /// From the first loop's body on, cel-go forgets that it does not order numbers of different types.
+    mixes_numbers: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -94,7 +98,12 @@ impl<'a> Checker<'a> {
                 None => return Err(format!("undeclared reference to '{name}'")),
             },
             Expr::Select(select) => match self.infer(&select.operand)? {
-                Dyn | Unset | Map(..) if select.test => Bool,
+                Dyn | Unset if select.test => {
+                    self.notes.untyped_tests.insert(node.id);
+                    self.notes.probed.insert(select.operand.id);
+                    Bool
+                }
+                Map(..) if select.test => Bool,
                 Dyn | Unset => Dyn,
                 Map(_, value) => *value,
                 Type::Message(message) => {
@@ -136,6 +145,7 @@ impl<'a> Checker<'a> {
         };
         let (outer, initial) = (self.variables.len(), self.infer(&comprehension.accu_init)?);
         self.variables.extend([(&*comprehension.accu_var, initial), (&comprehension.iter_var, item)]);
+        self.mixes_numbers = true;
         let accumulated = self.infer(&comprehension.loop_step)?;
         self.variables.push((&comprehension.accu_var, accumulated));
         let result = self.infer(&comprehension.result);
@@ -152,6 +162,9 @@ impl<'a> Checker<'a> {
         }
         let found = match (name, call.target.is_some(), operands.as_slice()) {
             ("_==_" | "_!=_", _, [left, right]) => unify(left, right).map(|_| Bool),
+            ("_<_" | "_<=_" | "_>_" | "_>=_", _, [Int | Uint | Double, Int | Uint | Double]) if self.mixes_numbers => {
+                Some(Bool)
+            }
             ("_?_:_", _, [Bool | Dyn, yes, no]) => unify(yes, no),
             ("_[_]", _, [Dyn | Unset, _]) | ("dyn", false, [_]) => Some(Dyn),
             ("_[_]", _, [List(item), Int | Dyn]) => Some((**item).clone()),

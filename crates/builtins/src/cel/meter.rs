@@ -28,7 +28,7 @@ const READ: &str = "@read";
 const TURN: &str = "@turn";
 const MATCHES: &str = "@matches";
 
-/// Rewrites `expression` to charge as it goes, and to match as Go does. Reading a map that is only `probed` is free.
+/// Rewrites `expression` to charge as it goes, and to match as Go does. Reading a value that is only `probed` is free.
 pub(super) fn install(
     expression: &mut IdedExpr,
     context: &mut Context<'_, '_>,

@@ -4,11 +4,15 @@ mod check;
 mod meter;
 mod protocol;
 
-use std::{collections::HashMap, sync::Arc, thread};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    thread,
+};
 
 use cel::{
     Context, ExecutionError, IdedExpr, Value,
-    common::ast::{EntryExpr, Expr},
+    common::ast::{CallExpr, EntryExpr, Expr, ListExpr, LiteralValue},
     parser::Parser,
 };
 use flatplane_function::State;
@@ -88,6 +92,7 @@ fn run_here(source: &str, variables: &[(&str, Variable<'_>)], expect: Expect) ->
         return Err(Error::NeverBool(found.to_string()));
     }
     protocol::rewrite_presence_tests(&mut expression, &notes.presence_tests);
+    guard_presence_tests(&mut expression, &notes.untyped_tests);
 
     let mut context = Context::default();
     for (name, variable) in variables.iter().filter(|(name, _)| source.contains(name)) {
@@ -146,6 +151,21 @@ impl Error {
         };
         Self::Failed { cause: error.to_string(), discreet }
     }
+}
+
+/// In cel-go null and scalars have no fields, where the cel crate fails. So each of the `tests`, `has(x.f)`, becomes
+/// `type(x) in [map, list] ? has(x.f) : false`. One within `x` is left alone, lest the copies multiply.
+fn guard_presence_tests(node: &mut IdedExpr, tests: &BTreeSet<u64>) {
+    let operand = match &node.expr {
+        Expr::Select(select) if select.test && tests.contains(&node.id) => (*select.operand).clone(),
+        _ => return operands(node).into_iter().for_each(|operand| guard_presence_tests(operand, tests)),
+    };
+    let new = |expr| IdedExpr { expr, ..IdedExpr::default() };
+    let call = |name: &str, args| new(Expr::Call(CallExpr { func_name: name.to_owned(), target: None, args }));
+    let containers = ListExpr::new(["map", "list"].map(|name| new(Expr::Ident(name.to_owned()))).into());
+    let has_fields = call("@in", vec![call("type", vec![operand]), new(Expr::List(containers))]);
+    let no = new(Expr::Literal(LiteralValue::Boolean(false.into())));
+    *node = call("_?_:_", vec![has_fields, std::mem::take(node), no]);
 }
 
 /// CEL's `matches`, with Go's regular expressions.
