@@ -11,10 +11,10 @@ use flatplane_object::goregexp::Pattern;
 use super::release::Matching;
 
 /// How many keys one run may look at. Each entry looks at the matches of all the entries before it.
-const MAX_WORK: usize = 20_000_000;
+const MAX_WORK: usize = 2_000_000;
 
 /// What compiling a regular expression counts as.
-const COMPILING: usize = 4_000;
+const COMPILING: usize = 1_000;
 
 /// Every key of a request, observed or desired, and what each entry has been found to match.
 pub(super) struct Keys<'a> {

@@ -131,6 +131,9 @@ impl<'a> Run<'a> {
             }
             return Ok(());
         }
+        if self.release.checks_held {
+            self.keys.matching(entry, Matching::Anchored)?;
+        }
         for awaited in before {
             let keys = self.desired(awaited, self.release.awaited)?;
             self.check_anchors(awaited, &keys);
@@ -142,11 +145,9 @@ impl<'a> Run<'a> {
                 self.check_lost_usages(entry, previous);
                 return self.hold(entry);
             }
-            if self.release.checks_held {
+            if self.pairs(Pairing::WhileReady) {
                 let users = self.users(entry)?;
-                if self.pairs(Pairing::WhileReady) {
-                    self.pair(&users, &keys)?;
-                }
+                self.pair(&users, &keys)?;
             }
         }
         Ok(())

@@ -4,4 +4,6 @@
 mod beyond_upstream;
 mod recorded;
 mod releases;
+mod selecting;
+mod sequencing;
 mod wire;
