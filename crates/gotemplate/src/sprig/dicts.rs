@@ -65,10 +65,9 @@ fn maps<'a>(args: &Args<'a>, from: usize) -> impl Iterator<Item = &'a Map> {
 }
 
 fn dig(args: &[Value]) -> Answer {
-    let [keys @ .., fallback, start] = args else { return Err(DIG_ARGUMENTS.into()) };
-    if keys.is_empty() {
-        return Err(DIG_ARGUMENTS.into());
-    }
+    let Some((keys @ [_, ..], [fallback, start])) = args.split_last_chunk() else {
+        return Err("dig needs at least three arguments".into());
+    };
     let mismatch = |value: &Value, wanted: Type| {
         let found = if value.is_nil() { "nil".into() } else { value.type_name() };
         format!("interface conversion: interface {{}} is {found}, not {wanted}")
@@ -82,8 +81,6 @@ fn dig(args: &[Value]) -> Answer {
     }
     Ok(found)
 }
-
-const DIG_ARGUMENTS: &str = "dig needs at least three arguments";
 
 fn merge_all(call: &mut Call<'_>, args: &Args<'_>, overwrite: bool) -> Answer {
     let mut target = args.map(0);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{ANY, Answer, INT, cast, strings::size};
-use crate::{Args, Call, Function, Limit, List, Type, Value};
+use crate::{Args, Call, Failure, Function, Limit, List, Type, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::variadic("list", &[], ANY, |_, args| list(args.rest(0))),
@@ -41,7 +41,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("sortAlpha", &[ANY], sort),
 ];
 
-fn items(call: &mut Call<'_>, args: &Args<'_>) -> Result<List, crate::Failure> {
+fn items(call: &mut Call<'_>, args: &Args<'_>) -> Result<List, Failure> {
     cast::list(call, args.get(0))
 }
 
@@ -97,7 +97,8 @@ fn chunk(call: &mut Call<'_>, args: &Args<'_>) -> Answer {
     call.allocate(items.len() * 4 * size_of::<Value>())?;
     let chunks = match (length, items.len() as i64) {
         (1.., _) => items.chunks(size(length)).map(list).collect::<Result<_, _>>()?,
-        // Go's count of chunks comes to zero.
+        // With a negative size, Go's count of chunks can still come to one or zero.
+        (..=-2, 1) => vec![list(items.iter())?],
         (..=-1, count @ 2..) if count - 1 + length <= 0 => Vec::new(),
         _ => return Err("the size of a chunk must be at least 1".into()),
     };

@@ -100,7 +100,7 @@ impl<'a> Search<'a> {
 
     /// Writes `template` with `$1`, `${name}` and `$$` replaced.
     fn expand(&self, call: &mut Call<'_>, out: &mut Vec<u8>, mut template: &[u8], at: usize) -> Result<(), Limit> {
-        call.step(self.expression.pattern.groups + template.len() / 16)?;
+        call.step(self.expression.pattern.groups + template.len() / 4)?;
         let groups = self.expression.regex.captures_at(&self.valid, at);
         while let Some((literal, rest)) = text::cut(template, b"$") {
             push(call, out, literal)?;

@@ -1,5 +1,7 @@
 //! Functions on strings and paths. Positions and widths count bytes.
 
+use std::collections::BTreeSet;
+
 use flatplane_object::gofmt;
 use memchr::memmem;
 
@@ -26,7 +28,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("trim", &[STRING], |_, args| Ok(text::trim(args.bytes(0), char::is_whitespace).into())),
     Function::new("trimAll", &[STRING, STRING], |call, args| {
         call.step(args.bytes(0).len())?;
-        let unwanted: std::collections::BTreeSet<_> = text::runes(args.bytes(0)).collect();
+        let unwanted: BTreeSet<_> = text::runes(args.bytes(0)).collect();
         Ok(text::trim(args.bytes(1), |character| unwanted.contains(&character)).into())
     }),
     Function::new("trimPrefix", &[STRING, STRING], |_, args| {
@@ -87,7 +89,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// Converts the only argument, which is slower than the plain pass over it that the executor charges for.
 pub(super) fn by_character<T: Into<Value>>(call: &mut Call<'_>, args: &Args<'_>, convert: fn(&[u8]) -> T) -> Answer {
-    call.step(args.bytes(0).len() / 4)?;
+    call.step(args.bytes(0).len() / 16)?;
     Ok(convert(args.bytes(0)).into())
 }
 
@@ -135,6 +137,7 @@ fn spaced<'c>(
     for (position, value) in args.rest(0).iter().filter(|value| !value.is_nil()).enumerate() {
         out.extend((position > 0).then_some(b' '));
         let text = print(call, value)?;
+        call.step(text.len() / 16)?;
         push(call, &mut out, &text)?;
     }
     Ok(out.into())

@@ -24,16 +24,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
 const MAX_LENGTH: usize = 1024;
 
 fn parse(call: &mut Call<'_>, args: &Args<'_>, position: usize) -> Result<Version, Failure> {
+    check_length(args.bytes(position).len())?;
     call.allocate(2 * args.bytes(position).len())?;
-    short(args.text(position).parse())
+    args.text(position).parse().map_err(Failure::new)
 }
 
-fn short(version: Result<Version, Error>) -> Result<Version, Failure> {
-    let version = version.map_err(Failure::new)?;
-    if version.prerelease().len() + version.metadata().len() > MAX_LENGTH {
-        return Err(format!("a version's prerelease and metadata are longer than {MAX_LENGTH} bytes").into());
-    }
-    Ok(version)
+fn check_length(length: usize) -> Result<(), Failure> {
+    if length > MAX_LENGTH { Err(format!("a version is longer than {MAX_LENGTH} bytes").into()) } else { Ok(()) }
 }
 
 #[derive(Debug, Default)]
@@ -57,13 +54,19 @@ const METHODS: &[Function] = &[
     Function::new("Value", &[], |_, args| Ok(this(args)?.to_string().into())),
     Function::new("MarshalText", &[], |_, args| Ok(Value::Bytes(this(args)?.to_string().into()))),
     Function::new("MarshalJSON", &[], |_, args| Ok(Value::Bytes(format!("\"{}\"", this(args)?).into()))),
-    Function::new("IncMajor", &[], |_, args| derive(args, |v| Ok(Version::new(v.major.wrapping_add(1), 0, 0)))),
-    Function::new("IncMinor", &[], |_, args| derive(args, |v| Ok(Version::new(v.major, v.minor.wrapping_add(1), 0)))),
-    Function::new("IncPatch", &[], |_, args| {
-        derive(args, |v| Ok(Version::new(v.major, v.minor, v.patch.wrapping_add(v.prerelease().is_empty().into()))))
+    Function::new("IncMajor", &[], |call, args| {
+        derive(call, args, |v| Ok(Version::new(v.major.wrapping_add(1), 0, 0)))
     }),
-    Function::new("SetPrerelease", &[STRING], |_, args| derive(args, |v| v.with_prerelease(&args.text(0)))),
-    Function::new("SetMetadata", &[STRING], |_, args| derive(args, |v| v.with_metadata(&args.text(0)))),
+    Function::new("IncMinor", &[], |call, args| {
+        derive(call, args, |v| Ok(Version::new(v.major, v.minor.wrapping_add(1), 0)))
+    }),
+    Function::new("IncPatch", &[], |call, args| {
+        derive(call, args, |v| {
+            Ok(Version::new(v.major, v.minor, v.patch.wrapping_add(v.prerelease().is_empty().into())))
+        })
+    }),
+    Function::new("SetPrerelease", &[STRING], |call, args| derive(call, args, |v| v.with_prerelease(&args.text(0)))),
+    Function::new("SetMetadata", &[STRING], |call, args| derive(call, args, |v| v.with_metadata(&args.text(0)))),
     Function::new("Original", &[], |_, args| Ok(args.receiver::<Semver>()?.original.as_str().into())),
     Function::new("Compare", OTHER, |_, args| Ok(Value::Int(order(args)? as i64))),
     Function::new("Equal", OTHER, |_, args| Ok((!args.get(0).is_nil() && order(args)?.is_eq()).into())),
@@ -82,10 +85,13 @@ fn order(args: &Args<'_>) -> Result<Ordering, Failure> {
     Ok(this(args)?.precedence(&args.opaque::<Semver>(0)?.version))
 }
 
-fn derive(args: &Args<'_>, change: impl Fn(Version) -> Result<Version, Error>) -> Answer {
-    let version = short(change(this(args)?.clone()))?;
+fn derive(call: &mut Call<'_>, args: &Args<'_>, change: impl Fn(Version) -> Result<Version, Error>) -> Answer {
+    let version = change(this(args)?.clone()).map_err(Failure::new)?;
     let prefix = if args.receiver::<Semver>()?.original.starts_with('v') { "v" } else { "" };
-    Ok(Value::opaque(Semver { original: format!("{prefix}{version}"), version, pointer: false }))
+    let original = format!("{prefix}{version}");
+    check_length(original.len())?;
+    call.allocate(2 * original.len())?;
+    Ok(Value::opaque(Semver { original, version, pointer: false }))
 }
 
 impl Semver {

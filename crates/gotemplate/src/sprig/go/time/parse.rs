@@ -18,6 +18,9 @@ pub(crate) enum Error {
     YearDay,
 }
 
+/// Go lets any number of zeros lead the hours in a zone's name, but a time must stay small: the budget cannot see in.
+const LONGEST_HOURS: usize = 32;
+
 #[derive(Default)]
 struct Reader<'a> {
     rest: &'a [u8],
@@ -188,7 +191,7 @@ fn signed(text: &[u8]) -> Option<i64> {
 fn zone_length(text: &[u8]) -> Option<usize> {
     let hours = |text: &[u8]| {
         let [b'+' | b'-', rest @ ..] = text else { return None };
-        let length = count_digits(rest);
+        let length = count_digits(rest).min(LONGEST_HOURS);
         (signed(rest.get(..length)?)? <= 23).then_some(length + 1)
     };
     let capitals = text.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
