@@ -1,6 +1,6 @@
 //! Function objects, and the ways to reach a function.
 
-use flatplane_api::{function, lock};
+use flatplane_api::{environment, function, lock, runtime_config};
 use flatplane_serve::certificates::{Algorithm, Authority};
 use flatplane_test_support::python::PythonFunction;
 use serde_json::{Value, json};
@@ -47,12 +47,15 @@ fn a_function_that_cannot_run_says_why_and_so_does_its_composite() {
 
     let built_in = "xpkg.crossplane.io/crossplane-contrib/function-auto-ready:v0.7.0";
     for (package, annotations, why) in [
+        ("example.org/mine:v1", json!({}), "is not built in, and this version of Flatplane cannot run packages"),
         (
-            "example.org/mine/function-auto-ready:v1",
+            "example.org/mine/function-auto-ready:v0.7.0",
             json!({}),
-            "is not built in, and this version of Flatplane cannot run packages",
+            "not where the authors of function-auto-ready publish",
         ),
-        (built_in, json!({"flatplane.dev/builtin": "false"}), "asks for the real image"),
+        (&built_in.replace("v0.7.0", "v9.0.0"), json!({}), "to v0.7.0, not v9.0.0"),
+        (&built_in.replace("v0.7.0", "latest"), json!({}), "the tag latest does not tell"),
+        (built_in, json!({"flatplane.dev/builtin": "false"}), "the real image is needed because the annotation"),
         (built_in, json!({"flatplane.dev/endpoint": world.plane.python.address()}), "there is no client certificate"),
         (built_in, insecure_endpoint("no-port"), "flatplane.dev/endpoint"),
     ] {
@@ -61,6 +64,111 @@ fn a_function_that_cannot_run_says_why_and_so_does_its_composite() {
     }
     world.function("unrunnable", built_in, json!({}));
     world.ready(&app);
+}
+
+#[test]
+fn a_runtime_config_that_changes_the_functions_behaviour_needs_the_real_image() {
+    let world = World::new("configured");
+    let id = world.function("configured", "ghcr.io/crossplane-contrib/function-auto-ready:v0.7.0", json!({}));
+    world.patch(&id, json!({"spec": {"runtimeConfigRef": {"name": "configured"}}}));
+    world.condition(&id, "Healthy", false, "DeploymentRuntimeConfig \"configured\" does not exist");
+    let container = |name: &str, field: &str, value: Value| json!({"containers": [{"name": name, field: value}]});
+    for (pod, healthy, message) in [
+        (container("package-runtime", "resources", json!({"limits": {"cpu": 1}})), true, "built in"),
+        (container("package-runtime", "args", json!(["--feature-gates=A=true"])), false, "sets args"),
+        (container("sidecar", "args", json!(["--any"])), true, "built in"),
+        (container("package-runtime", "env", json!([{"name": "A"}])), false, "sets env"),
+        (json!({"volumes": [{"name": "templates"}]}), false, "sets volumes"),
+    ] {
+        let template = json!({"deploymentTemplate": {"spec": {"selector": {}, "template": {"spec": pod}}}});
+        world.put(&runtime_config::kind().named("configured"), "spec", template);
+        world.condition(&id, "Healthy", healthy, message);
+    }
+}
+
+/// A step of the built-in function-go-templating.
+fn template(world: &World, function: &str, version: &str, text: &str) -> Value {
+    world.function(
+        function,
+        &format!("xpkg.crossplane.io/crossplane-contrib/function-go-templating:{version}"),
+        json!({}),
+    );
+    let input = json!({"apiVersion": "gotemplating.fn.crossplane.io/v1beta1", "kind": "GoTemplate", "source": "Inline", "inline": {"template": text}});
+    step("template", function, input)
+}
+
+#[test]
+fn the_built_ins_work_together_and_follow_an_environment_config() {
+    let world = World::new("together");
+    world.define("App", "Namespaced");
+    for (name, version) in [("environment-configs", "v0.7.1"), ("extra-resources", "v0.3.0"), ("sequencer", "v0.6.0")] {
+        world.function(name, &format!("xpkg.crossplane.io/crossplane-contrib/function-{name}:{version}"), json!({}));
+    }
+    let text = r#"
+{{- range list "first" "second" }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ . }}
+  annotations:
+    {{ setResourceNameAnnotation . }}
+data:
+  region: {{ (index $.context "apiextensions.crossplane.io/environment").region | upper }}
+  zone: {{ (index $.context "apiextensions.crossplane.io/extra-resources" "zones" 0).data.zone }}
+{{- end }}"#;
+    let input = |fields: &str| Value::from(yaml(&format!("{{apiVersion: any/v1beta1, kind: Input, {fields}}}")));
+    let zones =
+        "{into: zones, apiVersion: v1, kind: ConfigMap, namespace: together, type: Reference, ref: {name: zones}}";
+    let steps = [
+        step(
+            "environment",
+            "environment-configs",
+            input("spec: {environmentConfigs: [{type: Reference, ref: {name: together}}]}"),
+        ),
+        step("extra", "extra-resources", input(&format!("spec: {{extraResources: [{zones}]}}"))),
+        template(&world, "templating", "v0.12.2", text),
+        step("readiness", "auto-ready", Value::Null),
+        step("order", "sequencer", input("rules: [{sequence: [first, second]}]")),
+    ];
+    world.compose("App", steps);
+    world.put(&world.map("zones"), "data", json!({"zone": "a"}));
+    let app = world.app(json!({}));
+    world.unsynced(&app, "\"together\" not found");
+
+    for (region, upper) in [("north", "NORTH"), ("south", "SOUTH")] {
+        world.put(&environment::kind().named("together"), "data", json!({"region": region}));
+        world.wait_for(&world.map("second"), "/data", json!({"region": upper, "zone": "a"}));
+    }
+    world.ready(&app);
+    world.event(&app, "Pipeline step \"order\": Delaying creation");
+}
+
+#[test]
+fn a_runaway_template_fails_its_own_composite_and_deletes_nothing() {
+    let world = World::new("runaway");
+    world.define("App", "Namespaced");
+    let text = r#"{{ define "loop" }}{{ template "loop" }}{{ end }}
+{{- $how := .observed.composite.resource.spec.how }}
+{{- if eq $how "recursion" }}{{ template "loop" }}
+{{- else if eq $how "range" }}{{ range 1000000000000 }}{{ end }}
+{{- else if eq $how "aliases" }}
+a0: &a0 [x, x, x, x, x, x, x, x]
+{{- range until 20 }}
+a{{ add1 . }}: &a{{ add1 . }} [{{ repeat 8 (printf "*a%d, " .) }}x]
+{{- end }}
+{{- else }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: precious, annotations: { {{ setResourceNameAnnotation "a" }} }}}
+{{- end }}"#;
+    world.compose("App", [template(&world, "runaway", "v0.12.2", text)]);
+    let app = world.app(json!({"how": "well"}));
+    let precious = world.exists(&world.map("precious"));
+    for how in ["recursion", "range", "aliases"] {
+        world.app(json!({"how": how}));
+        world.unsynced(&app, "pipeline step \"template\" returned a fatal result");
+        world.assert_alive(&precious);
+    }
+    world.condition(&world.app(json!({"how": "well"})), "Synced", true, "");
 }
 
 #[test]
@@ -110,12 +218,20 @@ fn an_endpoint_is_called_over_mutual_tls_and_a_slow_one_holds_up_nobody_else() {
     let world = World::on(&plane, "tls");
     world.function("python", "example.org/python:v1", json!({"flatplane.dev/endpoint": secure.address()}));
     world.define("App", "Namespaced");
-    world.compose("App", [python("script", "if xr['spec']['hang']: await asyncio.sleep(3600)")]);
+    world.function("quick", "example.org/python:v1", json!({"flatplane.dev/endpoint": secure.address()}));
+    world.compose("App", [python("script", "state['calls'] = state.get('calls', 0) + 1\nawait asyncio.sleep(3600)")]);
+    let mut quick = python("script", "show(calls=state['calls'])");
+    quick["functionRef"]["name"] = json!("quick");
+    world.apply(&world.composition("quick", "App", [quick]));
+    let using = |composition: &str| json!({"crossplane": {"compositionRef": {"name": composition}}});
 
     for name in ["a", "b", "c"] {
-        world.composite(&world.id("App", name), json!({"hang": true}));
+        world.composite(&world.id("App", name), using("tls-app"));
     }
-    until(|| engine.metrics().sum("function_run_function_request_total", "python"), |calls| *calls >= 3.0);
-    world.ready(&world.app(json!({"hang": false})));
+    until(
+        || engine.metrics().sum("function_run_function_request_total", "function_name=\"python\""),
+        |calls| *calls >= 3.0,
+    );
+    world.wait_for(&world.app(using("tls-quick")), "/status/out/calls", 1);
     engine.stop();
 }

@@ -1,5 +1,6 @@
 //! `core start` as an operator meets it: elections, outages, missing rights and polling.
 
+use flatplane_api::function;
 use flatplane_object::{Id, Kind, object};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -141,8 +142,12 @@ fn a_kind_that_may_not_be_listed_shows_in_conditions_until_it_may() {
 #[test]
 fn with_realtime_off_children_are_polled_and_not_watched() {
     let plane = Plane::start("polling");
-    let engine =
-        plane.engine(&["--enable-realtime-compositions=false", "--poll-interval=300ms", "--leader-election=false"]);
+    let engine = plane.engine(&[
+        "--enable-realtime-compositions=false",
+        "--poll-interval=300ms",
+        "--leader-election=false",
+        "--enable-builtin-functions=false",
+    ]);
     let world = World::on(&plane, "polling");
     world.define("App", "Namespaced");
     world.compose("App", [python("script", MIRROR)]);
@@ -154,6 +159,7 @@ fn with_realtime_off_children_are_polled_and_not_watched() {
     until(|| engine.reconciles("composite/"), |now| *now > runs + 3.0);
     assert!(!engine.metrics().series("flatplane_store_objects").any(|(labels, _)| labels.contains("ConfigMap")));
     assert_eq!(world.get(&lease()), None);
+    world.condition(&function::kind().named("auto-ready"), "Healthy", false, "built-in functions are turned off");
 }
 
 #[test]

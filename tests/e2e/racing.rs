@@ -1,0 +1,145 @@
+//! Things that change while a plan is being made, or while revisions come and go.
+
+use std::fs;
+
+use flatplane_api::revision;
+use flatplane_object::{Id, Object};
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+/// Holds a run inside its pipeline for as long as the test likes.
+struct Gate(std::path::PathBuf);
+
+impl Gate {
+    /// A world whose [`MIRROR`] waits at the gate if the composite has `spec.gated`.
+    fn world(name: &str) -> (World, Self) {
+        let gate = Self(scratch(name));
+        let script = format!(
+            "{MIRROR}
+import pathlib
+gate = pathlib.Path({:?})
+if xr['spec'].get('gated') and not (gate / 'reached').exists():
+    (gate / 'reached').touch()
+    while not (gate / 'open').exists():
+        await asyncio.sleep(0.01)",
+            gate.0
+        );
+        (World::scripted(name, &script), gate)
+    }
+
+    fn reached(&self) {
+        until(|| self.0.join("reached").exists(), |reached| *reached);
+    }
+
+    fn open(&self) {
+        fs::write(self.0.join("open"), "").unwrap();
+    }
+}
+
+fn database(size: &str) -> Value {
+    json!({"db": config_map("db", json!({"size": size}))})
+}
+
+#[test]
+fn an_edit_that_is_undone_during_its_run_deletes_nothing() {
+    let (world, gate) = Gate::world("undone");
+    world.mirror(database("1"));
+    let db = world.exists(&world.map("db"));
+    world.app(json!({"gated": true}));
+    gate.reached();
+    let app = world.app(json!({"children": database("1")}));
+    gate.open();
+    world.ready(&app);
+    world.assert_alive(&db);
+}
+
+#[test]
+fn a_composite_that_is_deleted_without_its_children_during_a_run_does_not_take_them_back() {
+    let (world, gate) = Gate::world("released");
+    world.mirror(database("1"));
+    let app = world.app(json!({"gated": true, "children": database("2")}));
+    gate.reached();
+    world.delete_with(&app, "Orphan");
+    let db = world.wait(&world.map("db"), |db| db.controller().is_none());
+    gate.open();
+    world.gone(&app);
+    assert_eq!(world.exists(&db.id()).resource_version(), db.resource_version());
+}
+
+#[test]
+fn a_run_does_not_outlive_its_controller() {
+    let (world, gate) = Gate::world("successor");
+    let xrd = world.xrd("App", "Namespaced").id();
+    world.mirror(database("1"));
+    let app = world.app(json!({"gated": true, "children": database("2")}));
+    gate.reached();
+    // As the garbage collector does it, without waiting for that to learn the kind.
+    let crd = flatplane_object::Kind::crd().named(&xrd.name);
+    world.delete_with(&xrd, "Orphan");
+    world.patch(&crd, json!({"metadata": {"ownerReferences": null}}));
+    world.gone(&xrd);
+    world.define("App", "Namespaced");
+    world.ready(&app);
+    gate.open();
+
+    for _ in 0..3 {
+        world.patch(&world.map("db"), json!({"data": {"size": "drifted"}}));
+        world.wait_for(&world.map("db"), "/data/size", "2");
+    }
+}
+
+#[test]
+fn losing_the_newest_revision_or_the_composition_rolls_nothing_back() {
+    let world = World::scripted("rollback", "show(form=1)");
+    let app = world.app(json!({"children": database("1")}));
+    let in_use = |form: i64| -> Id {
+        let app = world.wait_for(&app, "/status/out/form", form);
+        revision::kind().named(app.text(&["spec", "crossplane", "compositionRevisionRef", "name"]).unwrap())
+    };
+    let old = in_use(1);
+    world.patch(&old, json!({"metadata": {"finalizers": ["test/hold"]}}));
+    let composition = world.compose("App", [python("script", &format!("{MIRROR}\nshow(form=2)"))]);
+    let (new, db) = (world.exists(&in_use(2)), world.exists(&world.map("db")));
+
+    world.delete(&new.id());
+    world.wait(&new.id(), |again| again.uid() != new.uid());
+    world.ready(&world.app(json!({"children": database("2")})));
+    world.assert_alive(&db);
+
+    world.patch(&composition, json!({"metadata": {"finalizers": ["test/hold"]}}));
+    world.delete(&composition);
+    world.delete(&new.id());
+    world.unsynced(&app, "Composition rollback-app is being deleted");
+    world.assert_alive(&db);
+}
+
+#[test]
+fn a_conflict_that_persists_is_reported() {
+    let world = World::scripted("conflicts", MIRROR);
+    world.mirror(database("1"));
+    let mut children = database("2");
+    children["db"]["metadata"]["resourceVersion"] = json!("1");
+    assert_mentions(
+        &world.unsynced(&world.app(json!({"children": children})), "the object has been modified"),
+        &["\"db\""],
+    );
+    world.mirror(database("3"));
+}
+
+#[test]
+fn a_child_that_is_handed_to_another_owner_is_left_to_it() {
+    let world = World::scripted("handed", MIRROR);
+    let app = world.mirror(json!({"a": config_map("", json!({}))}));
+    let composite = world.exists(&app);
+    let child = references(&composite).next().unwrap();
+    let mut owned = Object::default();
+    owned.set_controller(&world.put(&world.map("other"), "data", json!({})));
+    let handed = world.patch(&child, owned.into());
+
+    world.unsynced(&app, "is controlled by ConfigMap \"other\"");
+    let runs = world.engine().reconciles("handed.test");
+    until(|| world.engine().reconciles("handed.test"), |now| *now > runs + 1.0);
+    assert_eq!(world.exists(&app).generation(), composite.generation());
+    assert_eq!(world.exists(&child).resource_version(), handed.resource_version());
+}
