@@ -128,7 +128,8 @@ fn a_host_name_is_looked_up_by_the_embedder() {
 fn bcrypt_gives_gos_hash_given_its_salt() {
     let hash = "$2a$10$NTDCmt9k.NsldWTA4bZA/OGYXKjxv4Y.NsfF.jmWYcvtiT/jjp7Iq";
     let salt = GeneralPurpose::new(&alphabet::BCRYPT, NO_PAD).decode(&hash[7..29]).unwrap();
-    let outcome = Replay { serial: salt, ..Replay::default() }.run(r#"{{bcrypt "pässword"}}"#, &serde_json::Value::Null);
+    let outcome =
+        Replay { serial: salt, ..Replay::default() }.run(r#"{{bcrypt "pässword"}}"#, &serde_json::Value::Null);
     assert_eq!(outcome.output.unwrap(), hash.as_bytes());
 }
 
@@ -167,7 +168,8 @@ fn a_new_authority_signs_a_new_rsa_key() {
 
 #[test]
 fn a_dsa_key_is_consistent() {
-    let block = pem::parse(render(r#"{{genPrivateKey "dsa"}}"#).unwrap()).unwrap();
+    // The search for primes is a matter of luck. From this point in the fixture's randomness it is short.
+    let block = pem::parse(render(r#"{{$_ := randBytes 200}}{{genPrivateKey "dsa"}}"#).unwrap()).unwrap();
     let numbers: Vec<_> = elements(block.contents()).iter().map(|der| number(der)).collect();
     let [_, p, q, g, y, x] = numbers.as_slice() else { panic!("there are {} numbers", numbers.len()) };
     assert_eq!((block.tag(), p.bits(), q.bits()), ("DSA PRIVATE KEY", 2048, 256));
