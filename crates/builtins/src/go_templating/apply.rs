@@ -7,7 +7,7 @@ use flatplane_object::{Map, Object, fieldpath::MergeOptions, gofmt::quote};
 use serde_json::{Value, json};
 
 use super::{
-    EXTRA_RESOURCES,
+    EXTRA_RESOURCES, explain,
     manifests::{self, Manifest, NAME},
     meta,
     release::Release,
@@ -26,7 +26,7 @@ pub(super) fn apply(
     let composite = Resource { ready: Ready::Unspecified, ..response.desired.composite.take().unwrap_or_default() };
     let mut output = Output { request, response, release, composite, requirements: Requirements::default() };
     for Manifest { object, line } in manifests {
-        output.add(object).map_err(|problem| problem + &manifests::in_document(line))?;
+        output.add(object).map_err(|problem| problem + &explain::in_document(line))?;
     }
     if release.required_resources {
         output.share(&request.extra_resources);
@@ -115,6 +115,7 @@ impl Output<'_> {
                 Some(Value::Null) => {}
                 Some(Value::Object(data)) => {
                     for (key, value) in data {
+                        // A null replaces what was there.
                         let earlier = self.take_context(&key).filter(|_| !value.is_null());
                         self.set_context(key, merge(earlier.unwrap_or_default(), value)?);
                     }

@@ -7,6 +7,7 @@
 mod apply;
 mod cache;
 mod data;
+mod explain;
 mod functions;
 mod input;
 mod manifests;
@@ -17,16 +18,17 @@ mod source;
 
 use std::{
     net::IpAddr,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use async_trait::async_trait;
 use flatplane_function::{Function, Request, Response, Severity};
-use flatplane_gotemplate::{Environment, Error, Failure, Host, MissingKey};
+use flatplane_gotemplate::{Environment, Failure, Host, MissingKey, Template};
 use flatplane_object::duration;
 use ring::rand::{SecureRandom, SystemRandom};
 
-use self::{cache::Syntax, input::Input, manifests::Rendered, release::Release, secrets::Secrets, source::Source};
+use self::{cache::Syntax, explain::Rendered, input::Input, release::Release, source::Source};
 use crate::{Version, sdk};
 
 /// The key of the context under which later steps find the answers to requirements.
@@ -38,12 +40,6 @@ const TTL_ANNOTATION: &str = "gotemplating.fn.crossplane.io/ttl";
 
 /// How long an answer holds that read the clock or randomness.
 const DEFAULT_TTL: Duration = Duration::from_secs(60);
-
-/// How many characters of a line a message shows.
-const MAX_EXCERPT: usize = 120;
-
-/// How many characters of a template's own error a message shows. `fail` can be given any text.
-const MAX_CAUSE: usize = 2000;
 
 pub(crate) struct GoTemplating {
     release: Release,
@@ -66,25 +62,14 @@ impl GoTemplating {
         let release = self.release;
         let (input, skipped): (Input, _) = sdk::input::decode_as(request, &release.dialect())
             .map_err(|error| format!("cannot get Function input: {error}"))?;
-        skipped
-            .iter()
-            .for_each(|field| warn(response, release, &format!("the input has a field that is ignored: {field}")));
+        for field in skipped {
+            warn(response, release, &format!("the input has a field that is ignored: {field}"));
+        }
         response.ttl = self.chosen_ttl(&input, request);
 
         let source = Source::of(&input, request, release, self.file_system)
             .map_err(|error| format!("invalid function input: {error}"))?;
-        let missing_key =
-            input.options.iter().try_fold(MissingKey::default(), |_, option| MissingKey::from_option(option));
-        let syntax = Syntax::new(input.delimiters(), missing_key.clone().unwrap_or_default(), release);
-        let template = cache::parse(&source.text, syntax).map_err(|error| {
-            let too_new = error.message.split('"').nth(1).and_then(|name| release.lacks_function(name));
-            let why = too_new.map(|too_new| format!(": {too_new}")).unwrap_or_default();
-            format!(
-                "invalid function input: cannot parse the provided templates: {error}{why}{}",
-                place(&source, &error)
-            )
-        })?;
-        missing_key.map_err(|error| format!("cannot apply template options: {error}"))?;
+        let template = self.parse(&source, &input)?;
 
         let state = functions::State::new(release);
         let data = data::of(request, release, &source.text);
@@ -94,20 +79,26 @@ impl GoTemplating {
         }
         state.into_warnings().for_each(|warning| warn(response, release, &warning));
 
-        // From here on a message can quote what the template made of the request.
-        let redact = |message| Secrets::of(request).redact(message);
+        let publishable = |message| explain::publishable(message, request);
         let output = outcome.output.map_err(|error| {
-            format!(
-                "cannot execute template: {}{}",
-                shorten(&redact(error.to_string()), MAX_CAUSE),
-                place(&source, &error)
-            )
+            let place = explain::in_template(&source, error.line);
+            format!("cannot execute template: {}{place}", publishable(error.to_string()))
         })?;
         let rendered = Rendered { bytes: &output, template: &source.text, request, is_random: outcome.read_randomness };
-        rendered
-            .manifests(release)
-            .and_then(|manifests| apply::apply(manifests, request, response, release))
-            .map_err(redact)
+        let manifests = manifests::read(&rendered, release).map_err(publishable)?;
+        apply::apply(manifests, request, response, release).map_err(publishable)
+    }
+
+    fn parse(&self, source: &Source, input: &Input) -> Result<Arc<Template>, String> {
+        let missing_key = input.options.iter().try_fold(MissingKey::default(), |_, it| MissingKey::from_option(it));
+        let missing_key = missing_key.map_err(|error| format!("cannot apply template options: {error}"))?;
+        cache::parse(&source.text, Syntax::new(input.delimiters(), missing_key, self.release)).map_err(|error| {
+            let undefined = error.message.strip_prefix("function \"").and_then(|rest| rest.split('"').next());
+            let too_new = undefined.and_then(|name| self.release.lacks_function(name));
+            let why = too_new.map(|too_new| format!(": {too_new}")).unwrap_or_default();
+            let place = explain::in_template(source, error.line);
+            format!("invalid function input: cannot parse the provided templates: {error}{why}{place}")
+        })
     }
 
     /// The TTL that the composite or else the input asks for. A malformed one is zero there, and ignored here.
@@ -141,22 +132,4 @@ impl Host for System {
 /// Says that the run met a known bug of the pinned release.
 fn warn(response: &mut Response, release: Release, message: &str) {
     response.report(Severity::Warning, format!("function-go-templating {}: {message}", release.version));
-}
-
-/// A remark that gives the part, the line and the text at which a template failed.
-fn place(source: &Source, error: &Error) -> String {
-    let remark = |(part, line, text): (_, _, &str)| format!(" (line {line} of {part}: {})", excerpt(text.trim()));
-    source.locate(error.line).map(remark).unwrap_or_default()
-}
-
-fn excerpt(line: &str) -> String {
-    format!("`{}`", shorten(line, MAX_EXCERPT).replace(|c: char| c.is_control() && c != '\t', "\u{fffd}"))
-}
-
-/// `text` without its middle if it has more than `limit` characters.
-fn shorten(text: &str, limit: usize) -> String {
-    match text.chars().count().checked_sub(limit / 2).filter(|tail| *tail > limit / 2) {
-        Some(tail) => text.chars().take(limit / 2).chain(['…']).chain(text.chars().skip(tail)).collect(),
-        None => text.to_owned(),
-    }
 }

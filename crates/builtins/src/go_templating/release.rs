@@ -58,6 +58,8 @@ pub(super) struct Release {
     /// An empty inline template is refused, where it used to render nothing.
     pub(super) needs_template: bool,
     pub(super) skips_hidden_folders: bool,
+    /// A folder that is written `name/.` is not taken for a hidden one.
+    pub(super) cleans_paths: bool,
     /// Unknown input fields are refused, where they used to be ignored.
     strict_input: bool,
     /// An annotation that is not a string is refused, where it used to hide all of a document's annotations.
@@ -106,6 +108,7 @@ impl Release {
             version,
             needs_template: since(3, 0),
             skips_hidden_folders: since(4, 1),
+            cleans_paths: since(12, 0),
             strict_input: since(5, 0),
             checks_annotations: since(5, 0),
             has_env: !since(5, 0),

@@ -10,6 +10,9 @@ use serde_json::Value;
 /// A shorter value is replaced only where it is a whole word: it would otherwise turn up inside ordinary ones.
 const MIN_SUBSTRING: usize = 6;
 
+/// How many bytes may be searched for secrets, counting a message once for each.
+const MAX_SEARCH: usize = 32 << 20;
+
 /// The secret values that a request holds, in the spellings that a template meets them in, longest first.
 pub(super) struct Secrets(Vec<String>);
 
@@ -36,6 +39,9 @@ impl Secrets {
 
     /// `message` with each of the values replaced.
     pub(super) fn redact(&self, mut message: String) -> String {
+        if message.len().saturating_mul(self.0.len()) > MAX_SEARCH {
+            return format!("a message of {} bytes, which may hold secrets", message.len());
+        }
         for value in &self.0 {
             let (mut redacted, mut end) = (String::new(), 0);
             for (start, _) in message.match_indices(value.as_str()) {

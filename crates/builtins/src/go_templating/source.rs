@@ -109,7 +109,8 @@ impl Source {
         };
         let is_folder = fs::metadata(root).map_err(|error| failed(root, error))?.is_dir();
         // Upstream takes `.` and `..` for hidden folders too, and then renders nothing.
-        let name = folder.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let mut names = folder.split('/').filter(|name| !(name.is_empty() || release.cleans_paths && *name == "."));
+        let name = names.next_back().unwrap_or(folder);
         let mut pending = vec![(root.to_owned(), name.starts_with('.'), is_folder)];
         while let Some((path, is_hidden, is_folder)) = pending.pop() {
             if is_folder && !(is_hidden && release.skips_hidden_folders) {

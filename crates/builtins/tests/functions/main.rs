@@ -6,4 +6,5 @@ mod recorded;
 mod releases;
 mod selecting;
 mod sequencing;
+mod templating;
 mod wire;
