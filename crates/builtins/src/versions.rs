@@ -9,24 +9,15 @@ pub const PUBLISHERS: [&str; 3] =
     ["xpkg.crossplane.io/crossplane-contrib", "ghcr.io/crossplane-contrib", "xpkg.upbound.io/crossplane-contrib"];
 
 impl Builtin {
-    /// The oldest and the newest release that it reproduces, with all between them but its [gap](Self::gap).
+    /// The oldest and the newest release that it reproduces, with every one between them.
     pub const fn releases(self) -> (Version, Version) {
         match self {
             Self::AutoReady => (Version(0, 2, 0), Version(0, 7, 0)),
-            Self::EnvironmentConfigs => (Version(0, 0, 3), Version(0, 9, 3)),
-            Self::ExtraResources => (Version(0, 0, 1), Version(0, 4, 1)),
+            Self::EnvironmentConfigs => (Version(0, 0, 3), Version(0, 7, 1)),
+            Self::ExtraResources => (Version(0, 0, 1), Version(0, 3, 0)),
             Self::GoTemplating => (Version(0, 2, 0), Version(0, 12, 2)),
             Self::PatchAndTransform => (Version(0, 1, 4), Version(0, 10, 8)),
             Self::Sequencer => (Version(0, 1, 0), Version(0, 6, 0)),
-        }
-    }
-
-    /// Two releases that it reproduces, while those between them have not been compared with it.
-    pub const fn gap(self) -> Option<(Version, Version)> {
-        match self {
-            Self::EnvironmentConfigs => Some((Version(0, 7, 1), Version(0, 9, 3))),
-            Self::ExtraResources => Some((Version(0, 3, 0), Version(0, 4, 1))),
-            _ => None,
         }
     }
 }
@@ -78,17 +69,11 @@ impl Nearest {
         let (oldest, newest) = builtin.releases();
         let pinned = tag.and_then(Version::parse);
         let version = pinned.filter(|pinned| *pinned <= newest).map_or(Version::NEXT, |pinned| pinned.max(oldest));
-        let gap = builtin.gap().filter(|(before, after)| *before < version && version < *after);
-        let is_patch_of = |release: Version| (release.0, release.1) == (version.0, version.1);
-        let version = gap.map_or(version, |(before, after)| if is_patch_of(before) { before } else { after });
         let doubt = match (pinned, tag, digest) {
             _ if !PUBLISHERS.contains(&publisher) => {
                 Some(format!("{name} is not where the authors of {image} publish it"))
             }
             (Some(pinned), ..) if pinned == version => None,
-            (Some(pinned), ..) if gap.is_some() => {
-                Some(format!("the built-in {image} reproduces {version}, not {pinned}"))
-            }
             (Some(pinned), ..) => Some(format!("the built-in {image} reproduces {oldest} to {newest}, not {pinned}")),
             (None, None, Some(_)) => Some(format!("a digest alone does not tell which release of {image} it is")),
             (None, tag, _) => {
@@ -114,19 +99,6 @@ mod tests {
                     assert_eq!(Nearest::to(&package), Some(Nearest { builtin, version, doubt: None }), "{package}");
                 }
             }
-        }
-    }
-
-    #[test]
-    fn is_only_near_to_a_release_in_a_gap() {
-        for (tag, version, doubted) in [
-            ("v0.7.1", Version(0, 7, 1), false),
-            ("v0.7.2", Version(0, 7, 1), true),
-            ("v0.8.0", Version(0, 9, 3), true),
-        ] {
-            let nearest =
-                Nearest::to(&format!("ghcr.io/crossplane-contrib/function-environment-configs:{tag}")).unwrap();
-            assert_eq!((nearest.version, nearest.doubt.is_some()), (version, doubted), "{tag}");
         }
     }
 

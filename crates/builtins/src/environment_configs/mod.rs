@@ -2,11 +2,11 @@
 
 mod release;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use flatplane_function::{Found, Function, Request, Requirements, ResourceSelector, Response, Severity};
-use flatplane_object::{Map, Object, duration, fieldpath::Path, gofmt::quote};
+use flatplane_function::{Found, Function, Request, Requirements, ResourceSelector, Response};
+use flatplane_object::{Map, Object, fieldpath::Path, gofmt::quote};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use self::release::Release;
 use crate::{
     Version,
     sdk::{self, budget::Budget, input::Metadata},
-    selection::{Choice, LabelSources, Reference, Selector},
+    selection::{Choice, Reference, Selector},
 };
 
 const ENVIRONMENT: &str = "apiextensions.crossplane.io/environment";
@@ -28,7 +28,6 @@ struct Input {
     api_version: String,
     kind: String,
     metadata: Metadata,
-    ttl: String,
     spec: Spec,
 }
 
@@ -69,15 +68,11 @@ impl EnvironmentConfigs {
     }
 
     fn compose(&self, request: &Request, response: &mut Response) -> Result<(), String> {
-        let Input { ttl, spec, .. } =
-            self.read(request).map_err(|error| format!("cannot get Function input: {error}"))?;
-        // A malformed TTL is ignored.
-        response.ttl = duration::parse_nanos(&ttl).ok().map(|nanos| Duration::from_nanos(nanos.max(0).unsigned_abs()));
+        let Input { spec, .. } = self.read(request).map_err(|error| format!("cannot get Function input: {error}"))?;
         let Some(sources) = &spec.environment_configs else { return Ok(()) };
-        self.warn_of_ignored_labels(sources, response);
 
         let incoming = request.context.as_ref().and_then(|context| context.get(ENVIRONMENT)).unwrap_or(&Value::Null);
-        response.requirements = Some(self.requirements(sources, request, incoming)?);
+        response.requirements = Some(self.requirements(sources, request)?);
         // So if nothing is asked for, not even `defaultData` reaches the environment.
         let Some(found) = self.0.channel.answers(request) else { return Ok(()) };
 
@@ -91,9 +86,6 @@ impl EnvironmentConfigs {
             environment.set(&["apiVersion"], "internal.crossplane.io/v1alpha1");
             environment.set(&["kind"], "Environment");
         }
-        if self.0.environment_labels {
-            response.requirements = Some(self.requirements(sources, request, environment.as_value())?);
-        }
         response.context.get_or_insert_default().insert(ENVIRONMENT.to_owned(), environment.into());
         Ok(())
     }
@@ -106,23 +98,10 @@ impl EnvironmentConfigs {
         Ok(input)
     }
 
-    fn warn_of_ignored_labels(&self, sources: &[Source], response: &mut Response) {
-        let ignored = |source: &Source| matches!(source.choice(), Ok(Choice::Selected(by)) if by.reads_environment());
-        if !self.0.environment_labels && sources.iter().any(ignored) {
-            let message = format!(
-                "function-environment-configs {} leaves out labels of type FromEnvironmentFieldPath; upgrade to {}",
-                self.0.version,
-                release::ENVIRONMENT_LABELS
-            );
-            response.report(Severity::Warning, message);
-        }
-    }
-
-    fn requirements(&self, sources: &[Source], request: &Request, environment: &Value) -> Result<Requirements, String> {
-        let labels = LabelSources::new(request, self.0.environment_labels.then_some(environment));
+    fn requirements(&self, sources: &[Source], request: &Request) -> Result<Requirements, String> {
         let (mut selectors, mut budget) = (BTreeMap::new(), Budget::default());
         for (index, source) in sources.iter().enumerate() {
-            let matching = source.choice().and_then(|choice| choice.matching(&labels, &mut budget));
+            let matching = source.choice().and_then(|choice| choice.matching(request, &mut budget));
             let matching = matching
                 .map_err(|error| format!("cannot build requirements: {error} (in environmentConfigs[{index}])"))?;
             let selector = |matching| ResourceSelector { kind: self.0.kind.clone(), namespace: None, matching };

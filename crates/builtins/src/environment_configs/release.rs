@@ -7,8 +7,6 @@ use crate::{Version, sdk::input::Dialect, selection::Channel};
 /// The first release to ask for a version of EnvironmentConfig that Crossplane v2 serves.
 pub(super) const V1BETA1: Version = Version(0, 3, 0);
 pub(super) const SKIPS_UNASKED: Version = Version(0, 5, 0);
-/// The first release known to have `ttl` and `FromEnvironmentFieldPath`.
-pub(super) const ENVIRONMENT_LABELS: Version = Version(0, 9, 3);
 
 pub(super) struct Release {
     pub(super) version: Version,
@@ -16,8 +14,6 @@ pub(super) struct Release {
     pub(super) channel: Channel,
     /// An entry that asked for nothing is skipped. Otherwise it is an error.
     pub(super) skips_unasked: bool,
-    /// Labels may come from the environment, as it stands after the merge.
-    pub(super) environment_labels: bool,
     /// What its errors call the objects.
     pub(super) noun: &'static str,
     /// `policy.resolve` is accepted, and has no effect.
@@ -33,14 +29,13 @@ impl Release {
             true => (Channel::Extra, "extra resource"),
             false => (Channel::Required, "required resource"),
         };
-        let added = [("Source", "toFieldPath", Version(0, 7, 0)), ("Input", "ttl", ENVIRONMENT_LABELS)];
+        let added = [("Source", "toFieldPath", Version(0, 7, 0))];
         let later_fields = added.into_iter().filter(|(.., since)| version < *since).collect();
         Self {
             version,
             kind: Kind::new(&api_version, "EnvironmentConfig"),
             channel,
             skips_unasked: version >= SKIPS_UNASKED,
-            environment_labels: version >= ENVIRONMENT_LABELS,
             noun,
             has_resolve: version < Version(0, 0, 6),
             dialect: Dialect { later_fields, ..Dialect::default() },

@@ -17,7 +17,7 @@ use crate::{
         budget::{self, Budget},
         input::Metadata,
     },
-    selection::{Choice, LabelSources, Reference, Selector},
+    selection::{Choice, Reference, Selector},
 };
 
 const DEFAULT_KEY: &str = "apiextensions.crossplane.io/extra-resources";
@@ -105,10 +105,9 @@ impl ExtraResources {
     }
 
     fn requirements(&self, spec: &Spec, request: &Request) -> Result<Requirements, String> {
-        let labels = LabelSources::new(request, None);
         let (mut selectors, mut budget) = (BTreeMap::new(), Budget::default());
         for (index, source) in spec.extra_resources.iter().enumerate() {
-            let matching = source.choice().and_then(|choice| choice.matching(&labels, &mut budget));
+            let matching = source.choice().and_then(|choice| choice.matching(request, &mut budget));
             if let Some(matching) = matching.map_err(|error| format!("{error} (in extraResources[{index}])"))? {
                 let (kind, namespace) = (Kind::new(&source.api_version, &source.kind), source.namespace.clone());
                 selectors.insert(source.into.clone(), ResourceSelector { kind, namespace, matching });
@@ -126,19 +125,19 @@ impl ExtraResources {
         let (mut lists, mut budget) = (BTreeMap::<&str, Vec<_>>::new(), Budget::default());
         for source in &spec.extra_resources {
             let name = quote(&source.into);
-            let all = found.get_mut(source.into.as_str()).ok_or_else(|| {
+            let objects = found.get_mut(source.into.as_str()).ok_or_else(|| {
                 format!(
                     "cannot find expected extra resource {name}: it needs type Reference, or a selector with a label"
                 )
             })?;
-            let namespace = source.namespace.as_deref().filter(|_| self.0.filters_by_namespace);
-            let mut within: Option<Vec<_>> = namespace.map(|namespace| {
-                all.iter().copied().filter(|object| object.namespace().unwrap_or_default() == namespace).collect()
-            });
-            let objects = within.as_mut().unwrap_or(all);
             let chosen = match (source.choice()?, objects.len()) {
                 (Choice::Named(_), 0) if spec.policy.resolution == "Optional" => continue,
-                (Choice::Named(object), 0) => return Err(not_found(&name, object, namespace)),
+                (Choice::Named(object), 0) => {
+                    return Err(format!(
+                        "Required extra resource {name} not found: nothing is named {}",
+                        quote(object)
+                    ));
+                }
                 (Choice::Named(_), 1) => objects,
                 (Choice::Named(_), count) => {
                     return Err(format!("expected exactly one extra resource {name}, got {count}"));
@@ -162,16 +161,5 @@ impl ExtraResources {
 impl Source {
     fn choice(&self) -> Result<Choice<'_>, String> {
         Choice::new(&self.r#type, self.r#ref.as_ref(), self.selector.as_ref())
-    }
-}
-
-fn not_found(name: &str, object: &str, namespace: Option<&str>) -> String {
-    let object = quote(object);
-    match namespace.map(quote) {
-        Some(namespace) => format!(
-            "required extra resource {name} not found in namespace {namespace}: create {object} there, or leave out the \
-             namespace if its kind is cluster-scoped"
-        ),
-        None => format!("Required extra resource {name} not found: nothing is named {object}"),
     }
 }

@@ -76,20 +76,6 @@ pub(crate) enum Choice<'a> {
     Unknown,
 }
 
-/// The objects that labels may take their values from.
-pub(crate) struct LabelSources<'a> {
-    composite: &'a Value,
-    /// With none, `FromEnvironmentFieldPath` is an unknown type, and a label of an unknown type is left out.
-    environment: Option<&'a Value>,
-}
-
-impl<'a> LabelSources<'a> {
-    pub(crate) fn new(request: &'a Request, environment: Option<&'a Value>) -> Self {
-        let composite = request.observed.composite.as_ref();
-        Self { composite: composite.map_or(&Value::Null, |composite| composite.object.as_value()), environment }
-    }
-}
-
 impl<'a> Choice<'a> {
     pub(crate) fn new(
         r#type: &str,
@@ -106,15 +92,17 @@ impl<'a> Choice<'a> {
     }
 
     /// What to ask for. A selector that is left with no labels asks for nothing, not for everything.
-    pub(crate) fn matching(self, sources: &LabelSources<'_>, budget: &mut Budget) -> Result<Option<Match>, String> {
+    pub(crate) fn matching(self, request: &Request, budget: &mut Budget) -> Result<Option<Match>, String> {
         let selector = match self {
             Self::Named(name) => return Ok(Some(Match::Name(name.to_owned()))),
             Self::Selected(selector) => selector,
             Self::Unknown => return Ok(None),
         };
+        let composite =
+            request.observed.composite.as_ref().map_or(&Value::Null, |composite| composite.object.as_value());
         let mut labels = Labels::new();
         for label in &selector.match_labels {
-            if let Some(value) = label.value(sources)? {
+            if let Some(value) = label.value(composite)? {
                 budget.spend(value.len())?;
                 labels.insert(label.key.clone(), value.to_owned());
             }
@@ -124,10 +112,6 @@ impl<'a> Choice<'a> {
 }
 
 impl Selector {
-    pub(crate) fn reads_environment(&self) -> bool {
-        self.match_labels.iter().any(|label| label.r#type == "FromEnvironmentFieldPath")
-    }
-
     /// Sorts `found`, and returns as much of it as `maxMatch` allows. `what` names the objects in an error.
     pub(crate) fn choose<'a, 'o>(&self, found: &'a mut [&'o Object], what: &str) -> Result<&'a [&'o Object], String> {
         if let Some(least) = self.min_match.filter(|least| (found.len() as u64) < *least) {
@@ -141,20 +125,19 @@ impl Selector {
 }
 
 impl Label {
-    fn value<'a>(&'a self, sources: &LabelSources<'a>) -> Result<Option<&'a str>, String> {
+    /// A label of an unknown type is left out.
+    fn value<'a>(&'a self, composite: &'a Value) -> Result<Option<&'a str>, String> {
         let missing = |field, r#type| format!("{field} cannot be nil for type '{type}' (label {})", quote(&self.key));
-        let (r#type, root, source) = match (self.r#type.as_str(), sources.environment) {
-            ("Value", _) => return self.value.as_deref().map(Some).ok_or_else(|| missing("Value", "Value")),
-            ("" | "FromCompositeFieldPath", None) => ("FromCompositeFieldPath", sources.composite, ""),
-            ("" | "FromCompositeFieldPath", Some(_)) => ("FromCompositeFieldPath", sources.composite, "composite "),
-            (r#type @ "FromEnvironmentFieldPath", Some(environment)) => (r#type, environment, "environment "),
+        let r#type = match self.r#type.as_str() {
+            "Value" => return self.value.as_deref().map(Some).ok_or_else(|| missing("Value", "Value")),
+            "" | "FromCompositeFieldPath" => "FromCompositeFieldPath",
             _ => return Ok(None),
         };
         let path = self.value_from_field_path.as_deref().ok_or_else(|| missing("ValueFromFieldPath", r#type))?;
-        match text_at(root, path) {
+        match text_at(composite, path) {
             Ok(text) => Ok(Some(text)),
             Err(_) if self.from_field_path_policy == "Optional" => Ok(None),
-            Err(error) => Err(format!("cannot get value from {source}field path {}: {error}", quote(path))),
+            Err(error) => Err(format!("cannot get value from field path {}: {error}", quote(path))),
         }
     }
 }

@@ -22,13 +22,26 @@ fn ties_fall_as_they_do_in_go() {
         let items: Value = ranks.map(|(at, rank)| json!({"resource": {"at": at, "rank": rank}})).collect();
         let source = json!({"into": "all", "type": "Selector", "selector": {"sortByFieldPath": "rank"}});
         let request = json!({
-            "input": {"spec": {"context": {"key": "out"}, "extraResources": [source]}},
-            "extraResources": {"all": {"items": items}},
+            "input": {"spec": {"extraResources": [source]}},
+            "requiredResources": {"all": {"items": items}},
         });
         let response = case.run(&Options::default(), &request, &Value::Null);
-        let sorted = response["context"]["out"]["all"].as_array().unwrap();
+        let sorted = response["context"]["apiextensions.crossplane.io/extra-resources"]["all"].as_array().unwrap();
         assert_eq!(sorted.iter().map(|object| object["at"].clone()).collect::<Value>(), case.data["order"]);
     }
+}
+
+/// As the function's main branch has it.
+#[test]
+fn after_its_last_release_extra_resources_takes_a_key_and_lists_an_empty_match() {
+    let source = json!({"into": "all", "type": "Selector", "selector": {}});
+    let request = json!({
+        "input": {"spec": {"context": {"key": "out"}, "extraResources": [source]}},
+        "requiredResources": {"all": {}},
+    });
+    let response = wire::run_as(Builtin::ExtraResources, Version::NEXT, &Options::default(), &request);
+    assert_eq!(response["context"], json!({"out": {"all": []}}));
+    assert_fatal(Builtin::ExtraResources, Version(0, 3, 0), &request, "a later release added it");
 }
 
 /// A request with one EnvironmentConfig found for each `toFieldPath`.
