@@ -33,14 +33,15 @@ fn strip_descriptions(name: &str, schema: &mut Value) -> Vec<String> {
 #[test]
 fn crds_are_crossplanes_but_for_their_descriptions() {
     // The Deployment in a runtime config is left open on purpose.
-    let digests = crds().into_iter().filter(|crd| !crd.name().starts_with("deploymentruntimeconfigs.")).map(|mut crd| {
-        let mut spec = crd.remove(&["spec"]).unwrap();
-        for version in spec["versions"].as_array_mut().unwrap() {
-            let undescribed = strip_descriptions("the root", &mut version["schema"]["openAPIV3Schema"]);
-            assert!(undescribed.is_empty(), "{}: {undescribed:?}", crd.name());
-        }
-        (crd.name().to_owned(), json!(hex::encode(Sha256::digest(spec.to_string()))))
-    });
+    let digests =
+        crds().into_iter().filter(|crd| !crd.name().starts_with("deploymentruntimeconfigs.")).map(|mut crd| {
+            let mut spec = crd.remove(&["spec"]).unwrap();
+            for version in spec["versions"].as_array_mut().unwrap() {
+                let undescribed = strip_descriptions("the root", &mut version["schema"]["openAPIV3Schema"]);
+                assert!(undescribed.is_empty(), "{}: {undescribed:?}", crd.name());
+            }
+            (crd.name().to_owned(), json!(hex::encode(Sha256::digest(spec.to_string()))))
+        });
     assert_eq!(digests.collect::<Vec<_>>(), cases(include_str!("cases/crds.jsonl")).collect::<Vec<_>>());
 }
 

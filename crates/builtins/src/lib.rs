@@ -47,7 +47,14 @@ pub struct Options {
 
 impl Builtin {
     /// Every built-in.
-    pub const ALL: [Self; 6] = [Self::AutoReady, Self::EnvironmentConfigs, Self::ExtraResources, Self::GoTemplating, Self::PatchAndTransform, Self::Sequencer];
+    pub const ALL: [Self; 6] = [
+        Self::AutoReady,
+        Self::EnvironmentConfigs,
+        Self::ExtraResources,
+        Self::GoTemplating,
+        Self::PatchAndTransform,
+        Self::Sequencer,
+    ];
 
     /// The last part of its package's repository.
     pub fn name(self) -> &'static str {
@@ -59,6 +66,11 @@ impl Builtin {
             Self::PatchAndTransform => "function-patch-and-transform",
             Self::Sequencer => "function-sequencer",
         }
+    }
+
+    /// Whether a call can keep its thread for seconds: a template may loop, make keys and look up hosts.
+    pub fn may_block(self) -> bool {
+        self == Self::GoTemplating
     }
 
     /// The function itself, behaving as its release `version`.

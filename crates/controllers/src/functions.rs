@@ -1,6 +1,7 @@
 //! The one resolver from a step's function to a built-in or a gRPC client.
 
 mod stand_in;
+mod turns;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -28,6 +29,10 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
+use self::turns::{Blocking, Remote};
+
+/// How many templates run at once. Each can take some hundred megabytes before it reaches a limit.
+const TEMPLATE_THREADS: usize = 8;
 const ENDPOINT: &str = "flatplane.dev/endpoint";
 const TLS: &str = "flatplane.dev/tls";
 
@@ -49,6 +54,7 @@ pub struct Resolver {
     settings: Settings,
     /// By Function name, with what each was made from.
     clients: Mutex<HashMap<String, (String, Transport, Remote)>>,
+    threads: Arc<Semaphore>,
     requests: Family<Labels, Counter>,
     responses: Family<Labels, Counter>,
     seconds: Timings,
@@ -60,22 +66,6 @@ pub enum Runtime {
     Builtin(Builtin, Version),
     /// At this address.
     Endpoint(String, Remote),
-}
-
-/// A function at an endpoint. Reconciles that wait for it give up their places, so it has a limit of its own: else
-/// the slower it got, the more calls it would get.
-#[derive(Clone)]
-pub struct Remote {
-    client: Client,
-    calls: Arc<Semaphore>,
-}
-
-#[async_trait]
-impl Function for Remote {
-    async fn run(&self, request: &Request) -> Result<Response, Error> {
-        let _turn = self.calls.acquire().await;
-        self.client.run(request).await
-    }
 }
 
 impl std::fmt::Display for Runtime {
@@ -94,7 +84,14 @@ impl Resolver {
         registry.register("function_run_function_request", "Calls of functions", requests.clone());
         registry.register("function_run_function_response", "Calls of functions that have ended", responses.clone());
         registry.register("function_run_function_seconds", "The time that a call takes", seconds.clone());
-        Self { settings, clients: Mutex::default(), requests, responses, seconds }
+        Self {
+            settings,
+            clients: Mutex::default(),
+            threads: Arc::new(Semaphore::new(TEMPLATE_THREADS)),
+            requests,
+            responses,
+            seconds,
+        }
     }
 
     /// Where `function` runs, or why it cannot.
@@ -172,10 +169,14 @@ impl Functions for ForRun<'_> {
         let runtime = self.resolver.runtime(&object, self.run).await.unwrap_or_else(|error| Err(error.to_string()));
         let runtime = runtime.map_err(|why| Error(format!("Function {name:?} is unhealthy: {why}")))?;
         let (function, target): (Arc<dyn Function>, String) = match runtime {
-            Runtime::Builtin(builtin, version) => (
-                builtin.function(version, &self.resolver.settings.builtins.clone().unwrap_or_default()),
-                "builtin".to_owned(),
-            ),
+            Runtime::Builtin(builtin, version) => {
+                let mut function =
+                    builtin.function(version, &self.resolver.settings.builtins.clone().unwrap_or_default());
+                if builtin.may_block() {
+                    function = Arc::new(Blocking { function, threads: self.resolver.threads.clone() });
+                }
+                (function, "builtin".to_owned())
+            }
             Runtime::Endpoint(address, client) => (Arc::new(client), address),
         };
         let package = object.text(&["spec", "package"]).unwrap_or_default().to_owned();

@@ -17,7 +17,8 @@ mod secrets;
 mod source;
 
 use std::{
-    net::IpAddr,
+    cell::Cell,
+    net::{IpAddr, ToSocketAddrs},
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -40,6 +41,9 @@ const TTL_ANNOTATION: &str = "gotemplating.fn.crossplane.io/ttl";
 
 /// How long an answer holds that read the clock or randomness.
 const DEFAULT_TTL: Duration = Duration::from_secs(60);
+
+/// Each can take as long as the resolver likes, which no count of steps would see.
+const MOST_LOOKUPS: usize = 32;
 
 pub(crate) struct GoTemplating {
     release: Release,
@@ -73,7 +77,7 @@ impl GoTemplating {
 
         let state = functions::State::new(release);
         let data = data::of(request, release, &source.text);
-        let outcome = template.execute(data, Environment { host: &System, state: &state });
+        let outcome = template.execute(data, Environment { host: &System::default(), state: &state });
         if outcome.read_clock || outcome.read_randomness {
             response.ttl.get_or_insert(DEFAULT_TTL);
         }
@@ -112,7 +116,10 @@ impl GoTemplating {
     }
 }
 
-struct System;
+#[derive(Default)]
+struct System {
+    lookups: Cell<usize>,
+}
 
 impl Host for System {
     fn now(&self) -> SystemTime {
@@ -123,9 +130,12 @@ impl Host for System {
         SystemRandom::new().fill(bytes).map_err(|_| "the operating system gave no random numbers".into())
     }
 
-    /// A lookup would block the thread, and let a template send what it has read out of the controller.
-    fn lookup_host(&self, _: &str) -> Result<Vec<IpAddr>, Failure> {
-        Err(format!("the built-in function looks up no hosts; {USE_THE_IMAGE}").into())
+    fn lookup_host(&self, name: &str) -> Result<Vec<IpAddr>, Failure> {
+        if self.lookups.replace(self.lookups.get() + 1) >= MOST_LOOKUPS {
+            return Err(format!("one run may look up {MOST_LOOKUPS} hosts at most").into());
+        }
+        let addresses = (name, 0).to_socket_addrs().map_err(|error| format!("cannot look up the host: {error}"))?;
+        Ok(addresses.map(|address| address.ip()).collect())
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::wire::{self, one_child, one_patch};
 
-const CEL: Options = Options { cel_health_checks: true };
+const CEL: Options = Options { cel_health_checks: true, file_system: false };
 
 fn only_result(builtin: Builtin, request: &Value, severity: &str) -> String {
     let response = wire::run(builtin, &CEL, request);
@@ -126,8 +126,12 @@ fn children_that_pass_through_are_not_copied() {
     for builtin in Builtin::ALL {
         let mut request = one_patch(&json!(1), &json!({"fromFieldPath": "v"}));
         request["desired"] = json!({"resources": {"other": {"resource": {"kind": "K", "n": [1, 1.5]}}}});
-        let mut request = wire::read_request(&request);
-        request.input = request.input.filter(|_| builtin == Builtin::PatchAndTransform);
+        match builtin {
+            Builtin::PatchAndTransform => {}
+            Builtin::GoTemplating => request["input"] = json!({"source": "Inline", "inline": {"template": "# none"}}),
+            _ => request["input"] = json!({}),
+        }
+        let request = wire::read_request(&request);
         let response = wire::answer(builtin, &CEL, &request);
         assert_eq!((response.results.as_slice(), response.ttl), (&[][..], None));
         assert!(Arc::ptr_eq(&response.desired.resources["other"].object, &request.desired.resources["other"].object));

@@ -37,7 +37,8 @@ fn transforms() {
 fn health_checks() {
     for case in cases(Builtin::AutoReady, include_str!("health.jsonl")) {
         let request = wire::one_child(&case.data["object"], case.data["cel"].as_str());
-        let response = case.run(&Options { cel_health_checks: true }, &request, &case.data["results"]);
+        let response =
+            case.run(&Options { cel_health_checks: true, file_system: false }, &request, &case.data["results"]);
         let ready = &response["desired"]["resources"]["db"]["ready"];
         assert_eq!(*ready, case.data["ready"], "{} as {}", case.data, case.release);
     }

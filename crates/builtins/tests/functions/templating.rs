@@ -168,14 +168,31 @@ fn no_error_quotes_a_secret_value() {
 }
 
 #[test]
-fn sees_neither_the_environment_nor_the_network() {
+fn sees_no_environment_variables() {
     assert!(std::env::var("CARGO_PKG_NAME").is_ok());
     let request =
         inline(&format!("{CHILD}\nv: <{{{{ env \"CARGO_PKG_NAME\" }}}}{{{{ expandenv \"$CARGO_PKG_NAME\" }}}}>"));
     let response = run(Version(0, 4, 1), &request);
     assert_eq!(response["desired"]["resources"]["db"]["resource"]["v"], "<>");
     assert_has(&only_result(&response, "SEVERITY_WARNING"), "see no variables");
-    assert_has(&fatal(&inline("{{ getHostByName \"localhost\" }}")), "the real image is needed");
+}
+
+#[test]
+fn looks_up_a_few_hosts() {
+    let response = run(Version::NEXT, &inline(&format!("{CHILD}\nv: '{{{{ getHostByName \"localhost\" }}}}'")));
+    let address = response["desired"]["resources"]["db"]["resource"]["v"].as_str().unwrap();
+    assert!(address.parse::<std::net::IpAddr>().unwrap().is_loopback());
+    assert_has(&fatal(&inline("{{ range 33 }}{{ getHostByName \"localhost\" }}{{ end }}")), "32 hosts at most");
+}
+
+#[test]
+fn a_conditions_time_has_the_methods_of_a_time() {
+    let object =
+        r#"dict "status" (dict "conditions" (list (dict "type" "Ready" "lastTransitionTime" "2020-02-03T04:05:06Z")))"#;
+    let time = format!("(getResourceCondition \"Ready\" ({object})).LastTransitionTime");
+    let response =
+        run(Version::NEXT, &inline(&format!("{CHILD}\nv: {{{{ {time}.Format \"Jan 2\" }}}}, {{{{ {time}.Unix }}}}")));
+    assert_eq!(response["desired"]["resources"]["db"]["resource"]["v"], "Feb 3, 1580702706");
 }
 
 #[test]

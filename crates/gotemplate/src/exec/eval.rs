@@ -137,6 +137,13 @@ impl<'t> Frame<'_, 't> {
                 let callee = (method, Origin::Embedder);
                 return self.function(dot, callee, Some(&receiver.value), given, Place::Operand(operand));
             }
+            Value::Opaque(opaque)
+                if let Some(embedded) = &opaque.embedded()
+                    && let Value::Opaque(inner) = embedded
+                    && let Some(method) = method(&**inner, name) =>
+            {
+                return self.function(dot, (method, Origin::Embedder), Some(embedded), given, Place::Operand(operand));
+            }
             Value::Opaque(opaque) if let Some(entries) = opaque.entries() => {
                 self.step(entries.len())?;
                 let found = entries.iter().find(|(key, _)| key.as_str().is_some_and(|key| **key == *name.as_bytes()));

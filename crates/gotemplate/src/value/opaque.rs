@@ -25,6 +25,11 @@ pub trait Opaque: Any + fmt::Debug {
         &[]
     }
 
+    /// The struct's embedded field, whose methods it has too.
+    fn embedded(&self) -> Option<Value> {
+        None
+    }
+
     /// What the `String` method returns, if there is one.
     fn string(&self) -> Option<String> {
         None

@@ -133,20 +133,9 @@ impl Opaque for Word {
 #[derive(Debug)]
 pub(super) struct Time(SignedDuration);
 
-/// Go promotes nearly every method of the embedded time. The others are reached through `.Time` or `.UTC`.
-static TIME_METHODS: &[Function] = &[
-    Function::new("Unix", &[], |_, args| Ok(Value::Int64(args.receiver::<Time>()?.0.as_secs()))),
-    Function::new("UTC", &[], |_, args| Ok(args.receiver::<Time>()?.embedded())),
-    Function::new("Local", &[], |_, args| Ok(args.receiver::<Time>()?.embedded())),
-];
-
 impl Time {
     pub(super) fn civil(&self) -> DateTime {
         DateTime::constant(1970, 1, 1, 0, 0, 0, 0).saturating_add(self.0)
-    }
-
-    fn embedded(&self) -> Value {
-        sprig::time(self.civil(), 0)
     }
 }
 
@@ -156,11 +145,11 @@ impl Opaque for Time {
     }
 
     fn fields(&self) -> Vec<(&'static str, Value)> {
-        vec![("Time", self.embedded())]
+        self.embedded().map(|time| ("Time", time)).into_iter().collect()
     }
 
-    fn methods(&self) -> &'static [Function] {
-        TIME_METHODS
+    fn embedded(&self) -> Option<Value> {
+        Some(sprig::time(self.civil(), 0))
     }
 
     fn string(&self) -> Option<String> {
