@@ -103,6 +103,16 @@ mod tests {
     }
 
     #[test]
+    fn the_manual_shows_this_table() {
+        let manual = include_str!("../../../docs/functions.md");
+        let shown: Vec<&str> = manual.lines().filter(|line| line.starts_with("| `function-")).collect();
+        let rows = Builtin::ALL
+            .map(|builtin| format!("| `{}` | {} to {} |", builtin.name(), builtin.releases().0, builtin.releases().1));
+        assert_eq!(shown, rows);
+        assert!(PUBLISHERS.iter().all(|publisher| manual.contains(publisher)));
+    }
+
+    #[test]
     fn is_only_near_to_any_other_release_or_publisher() {
         let (oldest, newest) = (Builtin::AutoReady.releases().0, Version::NEXT);
         for (package, version, doubt) in [

@@ -14,5 +14,5 @@ pub mod yaml;
 
 pub use condition::Condition;
 pub use identity::{Id, Kind};
-pub use object::{DecodeError, Map, Object, OwnerReference};
+pub use object::{DecodeError, Map, Object, OwnerReference, is_zero};
 pub use selector::{Labels, Selector};

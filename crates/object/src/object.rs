@@ -257,6 +257,18 @@ impl Object {
     }
 }
 
+/// Whether `value` is empty, as Go's `omitempty` has it.
+pub fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+    }
+}
+
 fn as_map(value: &mut Value) -> &mut Map {
     match value {
         Value::Object(map) => map,

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Error;
 use crate::gofmt::Arg;
+use crate::is_zero;
 
 /// How a value is merged into one that is already there. Objects are always merged key by key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,22 +49,11 @@ impl MergeOptions {
                     Arg::from(&*old).type_name()
                 )));
             }
-            (old, new) if is_empty(old) => *old = new,
+            (old, new) if is_zero(old) => *old = new,
             (old, new) if !self.keep_values => *old = new,
             _ => {}
         }
         Ok(())
-    }
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(flag) => !flag,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Whether a value that replaces another whole would be stored as the same, after defaults and normalisation.
 
-use flatplane_object::quantity::Quantity;
+use flatplane_object::{is_zero, quantity::Quantity};
 use serde_json::{Number, Value};
 
 use super::{
@@ -139,17 +139,6 @@ fn is_empty_collection(r#type: &Type, value: &Value) -> bool {
             entries.is_empty() && rest.is_some_and(|rest| rest.storage == Storage::GoEntry)
         }
         _ => false,
-    }
-}
-
-fn is_zero(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(flag) => !flag,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
     }
 }
 
