@@ -25,7 +25,8 @@ impl Redactor {
         let text = String::from_utf8_lossy(value);
         if text.trim().len() >= SHORTEST {
             let quoted = Value::from(text.trim()).to_string();
-            let forms = [text.trim().to_owned(), quoted.trim_matches('"').to_owned(), BASE64_STANDARD.encode(value)];
+            let escaped = quoted.get(1..quoted.len() - 1).unwrap_or(&quoted);
+            let forms = [text.trim().to_owned(), escaped.to_owned(), BASE64_STANDARD.encode(value)];
             self.values.extend(forms.map(|form| (Reverse(form.len()), form)));
         }
     }
