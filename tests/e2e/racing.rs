@@ -14,9 +14,13 @@ struct Gate(std::path::PathBuf);
 impl Gate {
     /// A world whose [`MIRROR`] waits at the gate if the composite has `spec.gated`.
     fn world(name: &str) -> (World, Self) {
+        Self::world_with(name, MIRROR)
+    }
+
+    fn world_with(name: &str, script: &str) -> (World, Self) {
         let gate = Self(scratch(name));
         let script = format!(
-            "{MIRROR}
+            "{script}
 import pathlib
 gate = pathlib.Path({:?})
 if xr['spec'].get('gated') and not (gate / 'reached').exists():
@@ -52,6 +56,71 @@ fn an_edit_that_is_undone_during_its_run_deletes_nothing() {
     gate.open();
     world.ready(&app);
     world.assert_alive(&db);
+}
+
+/// The child is wanted unless the composite or a required ConfigMap is labelled otherwise.
+const UNLESS_LABELLED: &str = r#"
+namespace = xr["metadata"]["namespace"]
+rsp.requirements.resources["r"].CopyFrom(fnv1.ResourceSelector(api_version="v1", kind="ConfigMap", match_name="switch", namespace=namespace))
+objects = [xr] + [resource.struct_to_dict(r.resource) for r in req.required_resources["r"].items]
+xr["spec"]["gated"] = any("unwanted" in o["metadata"].get("labels", {}) for o in objects) and len(objects) == 2
+if not xr["spec"]["gated"] and xr["metadata"]["name"] == "app":
+    resource.update(rsp.desired.resources["db"], {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "db"}})
+show(version=objects[-1]["metadata"].get("labels", {}).get("version"), own=xr["metadata"]["labels"].get("version"))
+"#;
+
+#[test]
+fn a_label_or_a_required_resource_that_is_put_back_during_a_run_deletes_nothing() {
+    for (name, shown) in [("relabelled", "/status/out/own"), ("switched", "/status/out/version")] {
+        let (world, gate) = Gate::world_with(name, UNLESS_LABELLED);
+        let switch = world.put(&world.map("switch"), "data", json!({})).id();
+        let app = world.app(json!({}));
+        let db = world.exists(&world.map("db"));
+        let edited = if name == "switched" { &switch } else { &app };
+        world.patch(edited, json!({"metadata": {"labels": {"unwanted": "yes"}}}));
+        gate.reached();
+        world.patch(edited, json!({"metadata": {"labels": {"unwanted": null, "version": "2"}}}));
+        if name == "switched" {
+            // Another composite's status shows that the engine has heard of the change.
+            let witness = world.composite(&world.id("App", "witness"), json!({}));
+            world.wait_for(&witness, shown, "2");
+        }
+        gate.open();
+        world.wait_for(&app, shown, "2");
+        world.assert_alive(&db);
+    }
+}
+
+#[test]
+fn losing_the_revision_that_a_selector_chose_rolls_nothing_back() {
+    let world = World::new("channels");
+    world.define("App", "Namespaced");
+    let release = |script: &str, channel: &str| {
+        let mut composition = world.composition("app", "App", [python("script", script)]);
+        composition.set(&["metadata", "labels", "channel"], channel);
+        world.apply(&composition);
+    };
+    let selector = json!({"compositionRevisionSelector": {"matchLabels": {"channel": "stable"}}});
+    let app = world.app(json!({"children": database("1"), "crossplane": selector}));
+    release("show(form=1)", "stable");
+    world.wait_for(&app, "/status/out/form", 1);
+    release(MIRROR, "stable");
+    let db = world.exists(&world.map("db"));
+    let chosen = revision::kind()
+        .named(world.exists(&app).text(&["spec", "crossplane", "compositionRevisionRef", "name"]).unwrap());
+    release("show(form=3)", "beta");
+    world.wait_for(&world.composite(&world.id("App", "eager"), json!({})), "/status/out/form", 3);
+
+    world.patch(&chosen, json!({"metadata": {"finalizers": ["test/hold"]}}));
+    world.delete(&chosen);
+    world.patch(&app, json!({"spec": {"children": database("2")}}));
+    world.wait_for(&db.id(), "/data/size", "2");
+    world.patch(&chosen, json!({"metadata": {"finalizers": null}}));
+    world.unsynced(&app, "is gone; restore it, or remove compositionRevisionRef");
+    world.assert_alive(&db);
+
+    world.patch(&app, json!({"spec": {"crossplane": {"compositionRevisionRef": null}}}));
+    world.wait_for(&app, "/status/out/form", 1);
 }
 
 #[test]

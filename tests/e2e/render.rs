@@ -1,105 +1,16 @@
-//! `flatplane render` and `flatplane internal render`.
+//! `flatplane render`.
 
-use std::{
-    fs,
-    io::Write,
-    path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
-};
+mod case;
+mod internal;
+
+use std::{fs, path::Path};
 
 use flatplane_object::{Object, yaml::read_objects};
 use flatplane_test_support::python::PythonFunction;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use self::case::*;
 use crate::harness::*;
-
-const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
-const FILES: [&str; 5] = ["database.yaml", "composition.yaml", "functions.yaml", "-e", "environment.yaml"];
-
-/// A copy of the database example, to change.
-struct Case(PathBuf);
-
-struct Rendered {
-    text: String,
-    objects: Vec<Object>,
-    notes: String,
-}
-
-impl Case {
-    fn new(name: &str) -> Self {
-        let dir = scratch(&format!("render-{name}"));
-        for entry in fs::read_dir(Path::new(EXAMPLES).join("database")).unwrap().map(Result::unwrap) {
-            fs::copy(entry.path(), dir.join(entry.file_name())).unwrap();
-        }
-        Self(dir)
-    }
-
-    fn read(&self, file: &str) -> String {
-        fs::read_to_string(self.0.join(file)).unwrap()
-    }
-
-    fn write(&self, file: &str, content: impl AsRef<[u8]>) {
-        fs::create_dir_all(self.0.join(file).parent().unwrap()).unwrap();
-        fs::write(self.0.join(file), content).unwrap();
-    }
-
-    #[track_caller]
-    fn edit(&self, file: &str, from: &str, to: &str) {
-        assert_mentions(&self.read(file), &[from]);
-        self.write(file, self.read(file).replacen(from, to, 1));
-    }
-
-    /// Replaces the pipeline.
-    fn compose(&self, steps: impl IntoIterator<Item = Value>) {
-        let mut composition = yaml(&self.read("composition.yaml"));
-        composition.set(&["spec", "pipeline"], Vec::from_iter(steps));
-        self.write("composition.yaml", composition.as_value().to_string());
-    }
-
-    fn template(&self, text: &str) {
-        let input =
-            json!({"apiVersion": "g/v1", "kind": "GoTemplate", "source": "Inline", "inline": {"template": text}});
-        self.compose([step("template", "function-go-templating", input)]);
-    }
-
-    fn run(&self, flags: &[&str]) -> Output {
-        flatplane().arg("render").args(FILES).args(flags).current_dir(&self.0).output().unwrap()
-    }
-
-    #[track_caller]
-    fn render(&self, flags: &[&str]) -> Rendered {
-        let output = self.run(flags);
-        let notes = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.success(), "{notes}");
-        let objects = read_objects(&output.stdout).unwrap().into_iter().map(|document| document.object).collect();
-        Rendered { text: String::from_utf8(output.stdout).unwrap(), objects, notes }
-    }
-
-    #[track_caller]
-    fn refuses(&self, flags: &[&str], parts: &[&str]) {
-        let output = self.run(flags);
-        assert_eq!((output.status.code(), output.stdout.len()), (Some(1), 0), "{output:?}");
-        assert_mentions(&String::from_utf8_lossy(&output.stderr), parts);
-    }
-}
-
-impl Rendered {
-    fn keys(&self) -> Vec<&str> {
-        self.objects.iter().filter_map(|object| object.annotation("crossplane.io/composition-resource-name")).collect()
-    }
-
-    #[track_caller]
-    fn of_kind(&self, kind: &str) -> &Value {
-        self.objects.iter().find(|object| object.kind().name() == kind).unwrap().as_value()
-    }
-}
-
-/// With nothing in its environment: no PATH, no Docker and no kubeconfig.
-fn flatplane() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_flatplane"));
-    command.env_clear();
-    command
-}
 
 /// Field fault 22. The expected bytes are what Crossplane's CLI 2.3.4 printed with the real functions.
 #[test]
@@ -266,7 +177,7 @@ fn bad_input_is_named_by_file_line_and_column() {
             "composition.yaml",
             "rules:",
             "rulez:",
-            &["composition.yaml:65:7:", "step \"order\"", "rulez", "did you mean \"rules\"?"],
+            &["composition.yaml:71:9:", "step \"order\"", "rulez", "did you mean \"rules\"?"],
         ),
         (
             "composition.yaml",
@@ -285,13 +196,6 @@ fn bad_input_is_named_by_file_line_and_column() {
             "name: production",
             "name: staging",
             &["step \"environment\"", "\"production\" not found"],
-        ),
-        ("observed.yaml", "namespace: shop", "namespace: other", &["observed.yaml:6:3:", "\"shop\""]),
-        (
-            "observed.yaml",
-            "crossplane.io/composition-resource-name",
-            "key",
-            &["observed.yaml:7:3:", "composition-resource-name"],
         ),
     ] {
         let case = Case::new("bad-input");
@@ -355,70 +259,71 @@ show(context=resource.struct_to_dict(req.context), password=req.credentials["db"
     assert_eq!(case.render(&flags).of_kind("Database")["status"]["out"], out);
 }
 
-/// One length-delimited protobuf field.
-fn field(number: u32, bytes: &[u8]) -> Vec<u8> {
-    let mut encoded = Vec::new();
-    prost::encoding::bytes::encode(number, &bytes.to_vec(), &mut encoded);
-    encoded
-}
-
-/// The values of a message's field, all of whose fields are length-delimited.
-fn fields(mut message: &[u8], number: u32) -> Vec<&[u8]> {
-    let mut values = Vec::new();
-    while !message.is_empty() {
-        let (found, _) = prost::encoding::decode_key(&mut message).unwrap();
-        let length = prost::decode_length_delimiter(&mut message).unwrap();
-        values.extend(message.split_off(..length).filter(|_| found == number));
+#[test]
+fn what_is_odd_but_usable_is_used_with_a_warning() {
+    let owner =
+        "  ownerReferences: [{apiVersion: a/v1, kind: Database, name: other, uid: '', controller: true}]\nstatus:";
+    for (file, from, to, warning, observed) in [
+        (
+            "observed.yaml",
+            "namespace: shop",
+            "namespace: other",
+            "observed.yaml:6:3: it is taken to be in \"shop\"",
+            true,
+        ),
+        ("observed.yaml", "status:", owner, "though Database \"other\" controls it", true),
+        ("observed.yaml", "crossplane.io/composition-resource-name", "key", "observed.yaml:7:3: it has no", false),
+        ("observed.yaml", "  name: orders-instance\n", "", "", true),
+        ("environment.yaml", "v1beta1", "v1alpha1", "is used as apiextensions.crossplane.io/v1beta1", true),
+        (
+            "composition.yaml",
+            "step: readiness",
+            "step: readiness\n      credentails: []",
+            "composition.yaml:61:7: a step has no field",
+            true,
+        ),
+    ] {
+        let case = Case::new("odd");
+        case.edit(file, from, to);
+        let rendered = case.render(&["-o", "observed.yaml"]);
+        assert_mentions(&rendered.notes, &[warning]);
+        assert_eq!(rendered.keys().contains(&"address"), observed, "{to}");
     }
-    values
 }
 
 #[test]
-fn internal_render_answers_crossplanes_cli() {
-    let function = block_on(PythonFunction::start(&["--insecure"]));
-    let case = Case::new("internal");
-    let script = r#"
-rsp.requirements.resources["r"].CopyFrom(fnv1.ResourceSelector(api_version="v1", kind="Node", match_name="n"))
-resource.update(rsp.desired.resources["a"], {"apiVersion": "v1", "kind": "ConfigMap"})
-response.warning(rsp, "careful")
-exec(xr["spec"]["then"])
-"#;
-    case.compose([python("script", script)]);
-    let encode = |object: Object| flatplane_remote::json::encode(object.as_value().as_object().unwrap());
-    let decode = |bytes: &&[u8]| Value::from(flatplane_remote::json::decode(bytes).unwrap());
-    let ask = |then: &str| {
-        let mut composite = yaml(&case.read("database.yaml"));
-        composite.set(&["spec", "then"], then);
-        let input = [
-            field(1, &encode(composite)),
-            field(2, &encode(yaml(&case.read("composition.yaml")))),
-            field(3, &[field(1, b"python"), field(2, function.address().as_bytes())].concat()),
-            field(4, &encode(yaml(&case.read("observed.yaml")))),
-        ];
-        let mut command = flatplane();
-        let mut child = command
-            .args(["internal", "render"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        child.stdin.take().unwrap().write_all(&field(2, &input.concat())).unwrap();
-        child.wait_with_output().unwrap()
-    };
+fn a_child_that_a_cluster_would_not_take_is_printed_as_crossplane_does_with_a_warning() {
+    let case = Case::new("doubtful");
+    case.template(
+        r#"{{ range list "a" "b" }}
+---
+{apiVersion: v1, kind: Service, metadata: {name: same, annotations: { {{ setResourceNameAnnotation . }} }}}
+{{ end }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: 123, labels: {count: 1, fine: x}, annotations: { {{ setResourceNameAnnotation "c" }} }}}"#,
+    );
+    let rendered = case.render(&[]);
+    assert_eq!(rendered.keys(), ["a", "b", "c"]);
+    assert!(rendered.objects[0].condition("Synced").unwrap().is_true());
+    let metadata = &rendered.of_kind("ConfigMap")["metadata"];
+    assert_eq!(
+        (&metadata["labels"], &metadata["generateName"]),
+        (&json!({"crossplane.io/composite": "orders"}), &json!("orders-"))
+    );
+    let warnings =
+        ["would not apply composed resource \"b\"", "loses its labels: metadata.labels[count]", "loses its name"];
+    assert_mentions(&rendered.notes, &warnings);
+}
 
-    let answer = ask("");
-    assert!(answer.status.success(), "{answer:?}");
-    let output = fields(&answer.stdout, 2)[0];
-    let objects = |number| fields(output, number).iter().map(decode).collect::<Vec<_>>();
-    assert_eq!(objects(1)[0]["spec"]["crossplane"]["resourceRefs"][0]["name"], objects(2)[0]["metadata"]["name"]);
-    assert_eq!(objects(3)[0]["metadata"]["name"], "orders-instance");
-    assert_eq!(objects(5), [json!({"apiVersion": "v1", "kind": "Node", "matchName": "n"})]);
-
-    let fatal = ask("response.fatal(rsp, 'no')");
-    assert_eq!(fatal.status.code(), Some(3));
-    let events = fields(fields(&fatal.stdout, 2)[0], 4);
-    assert!(events.iter().any(|event| fields(event, 1) == [b"Warning"] && fields(event, 3)[0].ends_with(b"careful")));
-    let broken = ask("1 / 0");
-    assert_eq!((broken.status.code(), broken.stdout.len()), (Some(1), 0));
+#[test]
+fn a_given_child_keeps_its_name_though_it_is_first_desired_in_a_later_round() {
+    let case = Case::new("late-name");
+    let annotations = json!({"crossplane.io/composition-resource-name": "address"});
+    let given =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "real", "annotations": annotations}});
+    case.write("observed.yaml", given.to_string());
+    case.edit("composition.yaml", r#""status" "host" "" .observed"#, r#""metadata" "name" "" .observed"#);
+    let rendered = case.render(&["--converge", "-o", "observed.yaml"]);
+    assert_mentions(&rendered.notes, &["round 3: address appeared"]);
+    assert_eq!(rendered.of_kind("ConfigMap")["metadata"]["name"], "real");
 }

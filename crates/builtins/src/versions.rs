@@ -68,7 +68,10 @@ impl Nearest {
         let builtin = Builtin::ALL.into_iter().find(|builtin| builtin.name() == image)?;
         let (oldest, newest) = builtin.releases();
         let pinned = tag.and_then(Version::parse);
-        let version = pinned.filter(|pinned| *pinned <= newest).map_or(Version::NEXT, |pinned| pinned.max(oldest));
+        // A pre-release is nearest to its release. A build of a branch, v0.0.0-DATE-COMMIT, could be anything.
+        let base = tag.and_then(|tag| Version::parse(tag.split_once('-')?.0)).filter(|base| *base != Version(0, 0, 0));
+        let version =
+            pinned.or(base).filter(|pinned| *pinned <= newest).map_or(Version::NEXT, |pinned| pinned.max(oldest));
         let doubt = match (pinned, tag, digest) {
             _ if !PUBLISHERS.contains(&publisher) => {
                 Some(format!("{name} is not where the authors of {image} publish it"))
@@ -118,7 +121,7 @@ mod tests {
         for (package, version, doubt) in [
             ("ghcr.io/crossplane-contrib/function-auto-ready:v9.0.0", newest, "not v9.0.0"),
             ("ghcr.io/crossplane-contrib/function-auto-ready:v0.0.0", oldest, "not v0.0.0"),
-            ("ghcr.io/crossplane-contrib/function-auto-ready:v0.7.0-rc.1", newest, "the tag v0.7.0-rc.1"),
+            ("ghcr.io/crossplane-contrib/function-auto-ready:v0.6.0-rc.1", Version(0, 6, 0), "the tag v0.6.0-rc.1"),
             ("ghcr.io/crossplane-contrib/function-auto-ready", newest, "the tag latest"),
             ("ghcr.io/crossplane-contrib/function-auto-ready@sha256:0a1b", newest, "a digest alone"),
             ("function-auto-ready:v0.7.0", Version(0, 7, 0), "not where the authors"),

@@ -11,6 +11,7 @@ use crate::{
     names::{self, CLAIM_LABELS, COMPOSITE_LABEL, KEY_ANNOTATION},
     observe::Observed,
     pipeline::Transcript,
+    planner::COMPOSE_REASON,
 };
 
 const NAME: &[&str] = &["metadata", "name"];
@@ -46,7 +47,8 @@ pub(crate) async fn children(
     for (key, resource) in &desired.resources {
         let mut draft = Draft { key, object: (*resource.object).clone(), composite, observed, reader, hold: None };
         let live = draft.complete(&mut transcript.events).await;
-        let live = live.map_err(|why| format!("cannot apply {}: {why}", transcript.describe(key)))?;
+        let live =
+            live.map_err(|why| format!("cannot apply {}: {}", transcript.describe(key), transcript.quote(&why)))?;
         let Draft { object, hold, .. } = draft;
         let ready = resource.ready == Ready::True;
         children.push(Child { key: key.clone(), id: object.id(), ready, desired: Arc::new(object), live, hold });
@@ -88,6 +90,7 @@ impl Draft<'_> {
         if let Some(field) = ["apiVersion", "kind"].into_iter().find(|field| self.object.text(&[field]).is_none()) {
             return Err(format!("{field}: required"));
         }
+        self.drop_mistyped(events);
         let generated = self.name()?;
         self.place(events).await?;
         self.mark()?;
@@ -103,6 +106,33 @@ impl Draft<'_> {
         Ok(live)
     }
 
+    /// Crossplane reads a name, or a whole map of labels or annotations, as absent if any of it is not a string. Live
+    /// children depend on that, so we do the same, but say so.
+    fn drop_mistyped(&mut self, events: &mut Vec<Event>) {
+        let Some(Value::Object(metadata)) = self.object.fields_mut().get_mut("metadata") else { return };
+        for field in ["name", "labels", "annotations"] {
+            let culprit = match metadata.get_mut(field) {
+                Some(Value::Object(entries)) if field != "name" => {
+                    entries.values_mut().filter(|value| value.is_null()).for_each(|value| *value = Value::from(""));
+                    entries
+                        .iter()
+                        .find(|(_, value)| !value.is_string())
+                        .map(|(key, _)| format!("metadata.{field}[{key}]"))
+                }
+                Some(Value::Bool(_) | Value::Number(_)) if field == "name" => Some("metadata.name".to_owned()),
+                _ => None,
+            };
+            if let Some(culprit) = culprit {
+                metadata.remove(field);
+                let message = format!(
+                    "composed resource {:?} loses its {field}: {culprit} is not a string; put it in quotes",
+                    self.key.as_str()
+                );
+                events.push(Event::warning(COMPOSE_REASON, message));
+            }
+        }
+    }
+
     /// Returns whether the name is one that only this composite can have made up.
     fn name(&mut self) -> Result<bool, String> {
         // An existing child keeps its name and place, whatever the function says now.
@@ -110,9 +140,6 @@ impl Draft<'_> {
             [NAME, NAMESPACE, GENERATE_NAME]
                 .iter()
                 .for_each(|path| self.object.set_or_remove(path, existing.object.text(path)));
-        }
-        if let Some(name) = self.object.get(NAME).filter(|name| !name.is_string() && !name.is_null()) {
-            return Err(format!("metadata.name: {name} is not a string"));
         }
         let generated = self.object.name().is_empty();
         if generated {
@@ -168,18 +195,6 @@ impl Draft<'_> {
 
     /// Adds the metadata that ties it to the composite.
     fn mark(&mut self) -> Result<(), String> {
-        for field in ["labels", "annotations"] {
-            let entries = self
-                .object
-                .fields_mut()
-                .get_mut("metadata")
-                .and_then(|metadata| metadata.get_mut(field)?.as_object_mut());
-            entries
-                .into_iter()
-                .flat_map(|map| map.values_mut())
-                .filter(|value| value.is_null())
-                .for_each(|value| *value = Value::from(""));
-        }
         self.object.set(&["metadata", "annotations", KEY_ANNOTATION], self.key.as_str());
         let claimed = CLAIM_LABELS.iter().all(|label| self.composite.label(label).is_some());
         for label in CLAIM_LABELS.into_iter().filter(|_| claimed).chain([COMPOSITE_LABEL]) {

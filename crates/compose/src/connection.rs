@@ -14,7 +14,9 @@ const SECRET_TYPE: &str = "connection.crossplane.io/v1alpha1";
 /// The values of a Secret.
 pub(crate) fn values(secret: &Object) -> SecretData {
     let entries = secret.strings(&["data"]).into_iter();
-    SecretData(entries.filter_map(|(key, value)| Some((key, BASE64_STANDARD.decode(value).ok()?))).collect())
+    SecretData(
+        entries.filter_map(|(key, value)| Some((key, BASE64_STANDARD.decode(value.replace('\n', "")).ok()?))).collect(),
+    )
 }
 
 /// The details in the Secret that `object` writes to; none if it has none, or none yet.

@@ -5,7 +5,7 @@ use std::{fmt::Display, sync::Arc};
 use flatplane_api::revision;
 use flatplane_function::{Requirements, Resource, State};
 use flatplane_object::{Map, Object};
-use flatplane_plan::{Action, Event, Plan, Reader, skip::Part};
+use flatplane_plan::{Action, Event, Hold, Plan, Reader, skip::Part};
 
 use crate::{
     Definition, Functions,
@@ -77,6 +77,14 @@ impl Planned {
             Progress::Composed(composed) => &composed.children,
             _ => &[],
         }
+    }
+
+    /// Takes the holds out of the plan, so that its status is that of a cluster that accepts every child.
+    pub fn lift_holds(&mut self) -> Vec<Hold> {
+        if let Progress::Composed(composed) = &mut self.progress {
+            composed.children.iter_mut().for_each(|child| child.hold = None);
+        }
+        std::mem::take(&mut self.plan.holds)
     }
 
     /// Whether planning stopped short with a problem, so that no child is written.

@@ -106,7 +106,10 @@ impl Draft<'_> {
         let selector = Selector::all(revision::kind()).with_label(revision::NAME_LABEL, composition.name());
         let mut revisions =
             self.reader.list(&selector).await.map_err(|error| format!("cannot list CompositionRevisions: {error}"))?;
-        let current = revisions.iter().find(|revision| Some(revision.name()) == current.as_deref()).cloned();
+        let of_this_composition =
+            |name: &String| name.rsplit_once('-').is_some_and(|(prefix, _)| prefix == composition.name());
+        let in_use = current.filter(of_this_composition);
+        let current = revisions.iter().find(|revision| Some(revision.name()) == in_use.as_deref()).cloned();
         revisions.retain(|revision| revision.is_controlled_by(&composition) && !revision.is_deleting());
         revisions.sort_by_key(|revision| Reverse(revision::number(revision)));
         let selector = Selector { labels, ..selector };
@@ -118,9 +121,20 @@ impl Draft<'_> {
             let new = revision::new(&composition, 0).ok().filter(|_| !composition.is_deleting());
             new.zip(revisions.first()).is_some_and(|(new, highest)| revision::is_same_form(highest, &new))
         };
+        let is_as_good = |current: &Object, latest: &Object| {
+            current.name() == latest.name()
+                || (revision::number(current) > revision::number(latest) && selector.matches(None, &current.labels()))
+        };
         match latest {
-            Some(latest) if current.as_ref().is_some_and(|current| current.name() == latest.name()) => {
-                Ok(latest.clone())
+            Some(latest) if let Some(current) = current.as_ref().filter(|current| is_as_good(current, latest)) => {
+                Ok(current.clone())
+            }
+            // Under a selector the lost one may have been higher, and nothing will make it again.
+            Some(latest) if let (Some(lost), None, true) = (&in_use, &current, revisions.first() != Some(latest)) => {
+                Err(format!(
+                    "CompositionRevision {lost:?} is gone; restore it, or remove compositionRevisionRef to accept {:?}",
+                    latest.name()
+                ))
             }
             latest if is_settled() => {
                 latest.cloned().ok_or_else(|| "no compatible CompositionRevisions found".to_owned())

@@ -42,7 +42,7 @@ pub(crate) struct Record {
     pub(crate) owner: Option<Arc<Object>>,
     pub(crate) interests: HashSet<Interest>,
     /// The oldest version that was read of each object.
-    read: HashMap<Id, Version>,
+    pub(crate) read: HashMap<Id, Version>,
     /// The changes that this run's writes made.
     pub(crate) written: HashSet<Cause>,
     pub(crate) wrote: bool,

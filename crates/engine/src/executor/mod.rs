@@ -37,10 +37,8 @@ impl Run {
         let mut outcomes = Outcomes::default();
         // Several writes to one object are planned from one copy. Each builds on what the one before it left.
         let mut latest: HashMap<Id, Arc<Object>> = HashMap::new();
-        let deletes = |stage: &Vec<Write>| stage.iter().any(|write| matches!(write.action, Action::Delete { .. }));
-        let last_delete = plan.stages.iter().rposition(deletes);
         for (index, stage) in plan.stages.iter().enumerate() {
-            if let Some(overtaken) = self.overtaken(stage, Some(index) <= last_delete).await {
+            if let Some(overtaken) = self.overtaken(plan, index).await {
                 outcomes.0.push(overtaken);
                 break;
             }

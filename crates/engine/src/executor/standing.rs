@@ -1,35 +1,58 @@
-//! Whether a plan still stands: has its owner changed since the plan was made?
+//! Whether a plan still stands: has what it was made from changed since?
 //!
 //! Preconditions guard the object that is written, but a child's write says nothing of its owner, and a pipeline can
 //! take minutes. Meanwhile the user may have undone an edit, paused the owner, or deleted it to keep its children.
 
-use flatplane_object::Object;
-use flatplane_plan::{Action, Outcome, Write, WriteError};
+use std::collections::HashSet;
+
+use flatplane_object::{Id, Object};
+use flatplane_plan::{Action, Outcome, Plan, Write, WriteError};
 
 use crate::Run;
 
 impl Run {
-    /// Why `stage` must not be sent, if the owner has changed. `deletes_ahead` is whether it or a later one deletes.
-    pub(super) async fn overtaken(&self, stage: &[Write], deletes_ahead: bool) -> Option<Outcome> {
+    /// Why the stage of `plan` at `index` must not be sent, if that is so.
+    ///
+    /// Only a delete is stopped by an edit. Were applies too, an owner that is edited all the time would get none.
+    pub(super) async fn overtaken(&self, plan: &Plan, index: usize) -> Option<Outcome> {
         let planned_from = self.record.lock().owner.clone()?;
-        let id = planned_from.id();
+        let (id, stage) = (planned_from.id(), plan.stages.get(index)?);
         let write = stage.iter().find(|write| write.action.target() != id)?;
-        let deletes_now = stage.iter().any(|write| matches!(write.action, Action::Delete { .. }));
-        let error = match self.fetch(&id, !deletes_now).await {
-            // An edit does not stop applies, or an owner that is edited all the time would never get any.
+        let deletes_ahead = plan.stages.iter().skip(index).flatten().any(is_delete);
+        let error = match self.fetch(&id, !stage.iter().any(is_delete)).await {
+            Err(error) => WriteError::Failed(format!("cannot check that {id} is unchanged: {error}")),
             Ok(Some(now))
-                if standing(&now) == standing(&planned_from)
-                    && (!deletes_ahead || now.generation() == planned_from.generation()) =>
+                if standing(&now) == standing(&planned_from) && !(deletes_ahead && is_edited(&now, &planned_from)) =>
             {
-                return None;
+                let changed = deletes_ahead.then(|| self.changed_input(plan, &id))??;
+                self.record.lock().conflicts.count(format!("{changed} keeps changing while the plan is made"))
             }
             Ok(_) => WriteError::Conflict(format!("{id} has changed")),
-            Err(error) => WriteError::Failed(format!("cannot check that {id} is unchanged: {error}")),
         };
         Some(Outcome { target: write.action.target(), purpose: write.purpose.clone(), result: Err(error) })
     }
+
+    /// Something that the run read and does not write, of which the Store now has another version.
+    fn changed_input(&self, plan: &Plan, owner: &Id) -> Option<Id> {
+        let written: HashSet<Id> = plan.writes().map(|write| write.action.target()).collect();
+        let mut read = self.record.lock().read.clone();
+        read.retain(|id, version| {
+            id != owner && !written.contains(id) && self.store().get(id).is_some_and(|now| now.version > Some(*version))
+        });
+        read.into_keys().min()
+    }
+}
+
+fn is_delete(write: &Write) -> bool {
+    matches!(write.action, Action::Delete { .. })
 }
 
 fn standing(owner: &Object) -> (&str, bool, bool) {
     (owner.uid(), owner.is_deleting(), owner.is_paused())
+}
+
+fn is_edited(now: &Object, before: &Object) -> bool {
+    ["generation", "labels", "annotations"]
+        .into_iter()
+        .any(|field| now.get(&["metadata", field]) != before.get(&["metadata", field]))
 }

@@ -64,13 +64,18 @@ pub(super) async fn converge(first: &Scene, functions: &dyn Functions, notes: No
 }
 
 /// `child` as it would be observed once it works: what is desired, over what the user has given for its key, whose
-/// status stays as given. It is ready unless that status says otherwise.
+/// name and status stay as given. It is ready unless that status says otherwise.
 fn created(child: &Child, first: &Scene) -> Object {
     let given = first.observed.iter().find(|given| given.annotation(KEY_ANNOTATION) == Some(child.key.as_str()));
     let mut object = given.map(|given| (**given).clone()).unwrap_or_default();
     let mut status = status_of(&object);
     merge(object.fields_mut(), (*child.desired).clone().fields_mut());
     merge(object.fields_mut(), status.fields_mut());
+    if let Some(given) = given {
+        for path in [["metadata", "name"], ["metadata", "namespace"], ["metadata", "generateName"]] {
+            object.set_or_remove(&path, given.text(&path));
+        }
+    }
     for (r#type, reason) in [("Synced", "ReconcileSuccess"), ("Ready", "Available")] {
         if object.condition(r#type).is_none() {
             object.set_condition(&Condition::new(r#type, Status::True, reason), NOW);

@@ -101,7 +101,7 @@ pub async fn answer(request: &[u8], timeout: Duration, notes: Notes<'_>) -> Resu
     let input = request
         .composite
         .ok_or_else(|| "the request has no composite; this version of Flatplane renders no operations".to_owned())?;
-    let scene = scene(&input)?;
+    let scene = scene(&input, notes)?;
     let addresses = input.functions.into_iter().map(|function| (function.name, function.address));
     let mut rendered = scene.render(&Functions::from_addresses(addresses, timeout, notes)).await;
     let fatal = match rendered.failure.take() {
@@ -111,7 +111,7 @@ pub async fn answer(request: &[u8], timeout: Duration, notes: Notes<'_>) -> Resu
     Ok(Answer { response: Response { meta: Some(()), composite: Some(output(&rendered)) }.encode_to_vec(), fatal })
 }
 
-fn scene(input: &Input) -> Result<Scene, Error> {
+fn scene(input: &Input, notes: Notes<'_>) -> Result<Scene, Error> {
     let decode = |what: &str, bytes: &Bytes| {
         json::decode(bytes).map(Object::from).map_err(|error| Error(format!("{what} {error}")))
     };
@@ -124,7 +124,10 @@ fn scene(input: &Input) -> Result<Scene, Error> {
     for bytes in &input.observed {
         let object = decode("an observed resource", bytes)?;
         let id = object.id();
-        scene.observe(object).map_err(|error| format!("observed resource {id}: {error}"))?;
+        scene
+            .observe(object)
+            .into_iter()
+            .for_each(|(_, oddity)| notes(format!("warning: observed resource {id}: {oddity}")));
     }
     for bytes in &input.required {
         scene.others.push(Arc::new(decode("a required resource", bytes)?));

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_api::{composition, function, runtime_config, xrd};
 use flatplane_object::{Kind, Map, Object, yaml};
 
@@ -54,6 +55,7 @@ pub(super) fn load(options: &Options, notes: Notes<'_>) -> Result<Loaded, Error>
     let mut scene =
         Scene::new(composite.object().clone(), composition.object()).map_err(|error| composition.misshapen(&error))?;
     check_fit(&composite, &composition)?;
+    warn_of_unknown_fields(&composition, notes);
 
     if let Some(path) = &options.xrd {
         let xrd = one(path, Some(&xrd::kind()), notes)?;
@@ -67,7 +69,9 @@ pub(super) fn load(options: &Options, notes: Notes<'_>) -> Result<Loaded, Error>
     }
     for source in all(&options.observed)? {
         source.require(&["apiVersion", "kind"])?;
-        scene.observe(source.object().clone()).map_err(|error| source.misshapen(&error))?;
+        for (path, oddity) in scene.observe(source.object().clone()) {
+            notes(format!("warning: {}", source.error(path, oddity)));
+        }
     }
     for source in all(&options.required)? {
         source.require(&["apiVersion", "kind"])?;
@@ -77,6 +81,15 @@ pub(super) fn load(options: &Options, notes: Notes<'_>) -> Result<Loaded, Error>
         source.require(&["metadata.name"])?;
         if source.object().text(&["kind"]).is_some_and(|kind| kind != "Secret") {
             return Err(not_a(&source, &Kind::secret()));
+        }
+        if let Some(key) = source
+            .object()
+            .strings(&["data"])
+            .iter()
+            .find_map(|(key, value)| BASE64_STANDARD.decode(value.replace('\n', "")).is_err().then_some(key))
+        {
+            return Err(source
+                .error(&format!("data[{key}]"), format!("data[{key}] is not base64; put plain text in stringData")));
         }
         scene.add_credentials(source.into_object());
     }
@@ -145,6 +158,17 @@ fn check_fit(composite: &Source, composition: &Source) -> Result<(), Error> {
             .error("spec.mode", "only a Composition with mode: Pipeline and at least one step can be rendered"));
     }
     Ok(())
+}
+
+/// The API server would refuse or drop them.
+fn warn_of_unknown_fields(composition: &Source, notes: Notes<'_>) {
+    const KNOWN: [&str; 5] = ["step", "functionRef", "input", "credentials", "requirements"];
+    for (index, step) in composition.object().items(&["spec", "pipeline"]).iter().enumerate() {
+        for field in step.as_object().into_iter().flat_map(Map::keys).filter(|field| !KNOWN.contains(&field.as_str())) {
+            let message = format!("a step has no field {field:?}, only {}", KNOWN.join(", "));
+            notes(format!("warning: {}", composition.error(&format!("spec.pipeline[{index}][{field}]"), message)));
+        }
+    }
 }
 
 /// A runtime config often shares a file with its Functions, and means nothing here.

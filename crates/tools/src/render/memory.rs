@@ -6,6 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use flatplane_api::environment;
 use flatplane_object::{Id, Kind, Object, Selector, openapi};
 use flatplane_plan::{ReadError, Reader};
 use parking_lot::Mutex;
@@ -23,19 +24,20 @@ impl<'a> Memory<'a> {
         Self { objects: objects.map(|object| (object.id(), object)).collect(), documents, warnings: Mutex::default() }
     }
 
-    /// The `wanted` objects of `kind`. A cluster serves an object at every version of its type, so if the files have
-    /// none at this version, those at others stand in.
+    /// The `wanted` objects of `kind`. EnvironmentConfig's versions are alike and examples mix them up, so for that
+    /// kind any version will do.
     fn find(&self, kind: &Kind, wanted: impl Fn(&Object) -> bool) -> Vec<Arc<Object>> {
-        let exact = self.objects.keys().any(|id| id.kind == *kind);
-        let candidates =
-            self.objects.iter().filter(|(id, _)| if exact { id.kind == *kind } else { id.kind.same_type(kind) });
-        let found = candidates.filter(|(_, object)| wanted(object)).map(|(id, object)| {
+        let stands_in = |id: &Id| {
+            id.kind.same_type(kind)
+                && kind.same_type(&environment::kind())
+                && !self.objects.contains_key(&kind.named(&id.name))
+        };
+        let found = self.objects.iter().filter(|(id, object)| (id.kind == *kind || stands_in(id)) && wanted(object));
+        let found = found.map(|(id, object)| {
             let mut object = object.clone();
-            if !exact {
+            if id.kind != *kind {
                 let (given, asked) = (id.kind.api_version(), kind.api_version());
-                self.warnings
-                    .lock()
-                    .insert(format!("{id} is given as {given} and was asked for as {asked}; it is used unconverted"));
+                self.warnings.lock().insert(format!("{id} is given as {given}, and is used as {asked}"));
                 Arc::make_mut(&mut object).set(&["apiVersion"], asked);
             }
             object
@@ -47,9 +49,22 @@ impl<'a> Memory<'a> {
 #[async_trait]
 impl Reader for Memory<'_> {
     async fn get(&self, id: &Id) -> Result<Option<Arc<Object>>, ReadError> {
-        Ok(self
+        let found = self
             .find(&id.kind, |object| object.name() == &*id.name && object.namespace() == id.namespace.as_deref())
-            .pop())
+            .pop();
+        // A function asks for a name with no namespace, or at another version, more often by mistake than not.
+        let is_near = |near: &&Id| {
+            near.name == id.name
+                && near.kind.same_type(&id.kind)
+                && (id.namespace.is_none() || near.namespace == id.namespace)
+        };
+        if let (None, Some(near)) = (&found, self.objects.keys().find(is_near)) {
+            let (asked, given) = (id.kind.api_version(), near.kind.api_version());
+            self.warnings
+                .lock()
+                .insert(format!("{id} ({asked}) was asked for and not found; the files have {near} ({given})"));
+        }
+        Ok(found)
     }
 
     async fn list(&self, selector: &Selector) -> Result<Vec<Arc<Object>>, ReadError> {

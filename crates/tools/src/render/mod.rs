@@ -12,6 +12,7 @@ mod functions;
 pub mod internal;
 mod load;
 mod memory;
+mod observed;
 mod print;
 mod scene;
 
@@ -40,8 +41,16 @@ pub async fn render(options: &Options, notes: Notes<'_>) -> Result<String, Error
         unseen.for_each(|event| notes(format!("warning: {}", event.message)));
     }
     if let Some(failure) = &rendered.failure {
-        let step = failure.step.map_or("spec.pipeline".to_owned(), |index| format!("spec.pipeline[{index}]"));
-        return Err(composition.error(&step, &failure.message));
+        return Err(composition.error(&culprit(failure), &failure.message));
     }
     Ok(print::print(&scene, rendered, options))
+}
+
+/// The path in the Composition that a failure is about: its step, or the field of the input that a built-in refused.
+fn culprit(failure: &scene::Failure) -> String {
+    let Some(index) = failure.step else { return "spec.pipeline".to_owned() };
+    match failure.message.split_once(": unknown field").and_then(|(before, _)| before.rsplit(' ').next()) {
+        Some(field) => format!("spec.pipeline[{index}].input.{field}"),
+        None => format!("spec.pipeline[{index}]"),
+    }
 }

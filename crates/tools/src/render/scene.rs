@@ -25,7 +25,7 @@ pub(super) const NOW: &str = "2024-01-01T00:00:00Z";
 pub(super) struct Scene {
     /// As it was given, with its defaults.
     pub(super) composite: Object,
-    uid: String,
+    pub(super) uid: String,
     definition: Definition,
     composition: String,
     revision: revision::Spec,
@@ -94,56 +94,6 @@ impl Scene {
         Ok(())
     }
 
-    /// Adds an observed child. The rest of a render's own output is passed over, so that all of it can be fed back.
-    pub(super) fn observe(&mut self, mut object: Object) -> Result<(), DecodeError> {
-        let refuse = |path: &str, message: String| Err(DecodeError { path: path.to_owned(), message });
-        let (kind, key) = (self.composite.kind(), object.annotation(names::KEY_ANNOTATION).map(str::to_owned));
-        let is_composite = object.kind().same_type(&kind) && object.name() == self.composite.name();
-        if object.kind().group() == "render.crossplane.io"
-            || (is_composite && (key.is_none() || object.id() == self.composite.id()))
-        {
-            return Ok(());
-        }
-        let Some(key) = key else {
-            return refuse(
-                "metadata.annotations",
-                format!("an observed resource needs its key in {}", names::KEY_ANNOTATION),
-            );
-        };
-        match (self.composite.namespace(), object.namespace()) {
-            (Some(own), Some(other)) if own != other => {
-                return refuse(
-                    "metadata.namespace",
-                    format!("the composite is in {own:?}, and so must its children be"),
-                );
-            }
-            (Some(own), _) => object.set(&["metadata", "namespace"], own),
-            (None, _) => {}
-        }
-        // Older tools print no UID, and a file from a cluster has one that the composite's file usually lacks.
-        if let Some(controller) = object.controller().filter(|controller| controller.uid != self.uid) {
-            if (controller.kind.as_str(), controller.name.as_str()) != (kind.name(), self.composite.name()) {
-                return refuse(
-                    "metadata.ownerReferences",
-                    format!("it is controlled by {} {:?}, not by the composite", controller.kind, controller.name),
-                );
-            }
-            let mut owners = object.items(&["metadata", "ownerReferences"]).to_vec();
-            let controllers = owners
-                .iter_mut()
-                .filter_map(Value::as_object_mut)
-                .filter(|owner| owner.get("controller") == Some(&Value::Bool(true)));
-            controllers.for_each(|owner| _ = owner.insert("uid".to_owned(), self.uid.as_str().into()));
-            object.set(&["metadata", "ownerReferences"], owners);
-        }
-        if object.name().is_empty() {
-            let prefix = object.text(&["metadata", "generateName"]).unwrap_or(self.composite.name());
-            object.set(&["metadata", "name"], names::child_name(prefix, &self.uid, &key.as_str().into()));
-        }
-        self.observed.push(Arc::new(object));
-        Ok(())
-    }
-
     /// Adds a Secret for steps' credentials, as the API server would store it.
     pub(super) fn add_credentials(&mut self, mut secret: Object) {
         for (key, value) in secret.strings(&["stringData"]) {
@@ -161,9 +111,13 @@ impl Scene {
             [Arc::new(composite.clone())].into_iter().chain(self.others.iter().chain(&self.observed).cloned());
         let memory = Memory::new(objects, &self.schemas);
         let (definition, context) = (self.definition.clone(), self.context.clone());
-        let planned =
+        let mut planned =
             flatplane_compose::plan_with(composite.clone(), definition, &self.revision, context, &memory, functions)
                 .await;
+        let holds = planned.lift_holds().into_iter();
+        let holds = holds.map(|hold| {
+            format!("the controller would not apply composed resource {:?}: {}", hold.subject, hold.reason)
+        });
         let polling = Polling { interval: None, min_interval: Duration::ZERO };
         let status = planned.status(&Outcomes::default(), None, polling, NOW);
         let children = planned.children().to_vec();
@@ -197,7 +151,7 @@ impl Scene {
         let (step, fatal) = planned.failed_step().unzip();
         let (failure, unsynced) = if planned.has_failed() { (problem, None) } else { (None, problem) };
         let failure = failure.map(|message| Failure { message, step, fatal: fatal == Some(true) });
-        let warnings = memory.warnings.into_inner().into_iter().chain(unsynced).collect();
+        let warnings = memory.warnings.into_inner().into_iter().chain(holds).chain(unsynced).collect();
         let (context, required) = (planned.context().cloned(), planned.required().to_vec());
         Rendered { composite: output, children, deleted, events, context, required, warnings, failure }
     }
