@@ -77,6 +77,14 @@ pub struct Spec {
     pub revision: i64,
 }
 
+impl From<composition::Spec> for Spec {
+    /// A Composition's spec as its first revision has it.
+    fn from(spec: composition::Spec) -> Self {
+        let composition::Spec { composite_type_ref, mode, pipeline, write_connection_secrets_to_namespace } = spec;
+        Self { composite_type_ref, mode, pipeline, write_connection_secrets_to_namespace, revision: 1 }
+    }
+}
+
 pub(crate) fn definition() -> Definition {
     let columns = [Column::text("REVISION", ".spec.revision")].into_iter().chain(composition::columns()).collect();
     Definition::new(&kind(), "compositionrevisions", schema::of::<Revision>(), columns)

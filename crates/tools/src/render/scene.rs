@@ -4,7 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_api::{
-    revision::{self, Revision},
+    composition::Composition,
+    revision,
     xrd::{Scope, Xrd},
 };
 use flatplane_compose::{
@@ -63,7 +64,7 @@ pub(super) struct Failure {
 impl Scene {
     /// Without an XRD the composite is taken to be of Crossplane 2's kind.
     pub(super) fn new(composite: Object, composition: &Object) -> Result<Self, DecodeError> {
-        let Revision { spec: revision, .. } = revision::new(composition, 1)?.decode()?;
+        let revision = composition.decode::<Composition>()?.spec.into();
         let scope = if composite.namespace().is_some() { Scope::Namespaced } else { Scope::Cluster };
         Ok(Self {
             uid: Some(composite.uid())
