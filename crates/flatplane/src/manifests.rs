@@ -88,8 +88,8 @@ impl Manifest {
         for field in ["uid", "resourceVersion", "managedFields"] {
             desired.remove(&["metadata", field]);
         }
-        let purpose = format!("apply {}", desired.id());
-        let apply = Action::Apply { desired: Arc::new(desired), manager: MANAGER.into(), part: Part::Main, live: None };
+        let (purpose, live) = (format!("apply {}", desired.id()), run.get(&desired.id()).await?);
+        let apply = Action::Apply { desired: Arc::new(desired), manager: MANAGER.into(), part: Part::Main, live };
         run.execute(&Plan::of([apply.to(purpose)]))
             .await
             .complaint()
