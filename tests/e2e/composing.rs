@@ -104,7 +104,8 @@ resource.update(rsp.desired.composite, {"spec": {"dropped": True}, "metadata": {
     let out = json!({"context": {"first": 0}, "desired": ["a"], "capabilities": 5, "length": 4, "last": ["second"]});
     let composite = world.wait_for(&app, "/status/out", out);
     assert_eq!((composite.get(&["spec", "dropped"]), composite.label("dropped")), (None, None));
-    assert_eq!(world.condition(&app, "Synced", true, "").message, "", "the old message goes");
+    assert_eq!(world.condition(&app, "Synced", true, "").message, "", "the old message goes at once");
+    world.wait(&app, |app| app.items(&["status", "conditions"]).iter().all(|entry| entry["message"] != ""));
 
     world.put(&world.core("Secret", "db"), "stringData", json!({"password": "rotated"}));
     world.wait_for(&app, "/status/out/length", 7);

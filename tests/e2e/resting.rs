@@ -137,6 +137,9 @@ fn an_apply_that_the_server_rewrites_is_not_repeated() {
         json!({"containers": [{"name": "c", "image": "i"}], "tolerations": [{"key": "k", "operator": "Exists"}]});
     world.exists(&world.core("ServiceAccount", "default"));
     world.mirror(json!({"pod": {"apiVersion": "v1", "kind": "Pod", "spec": spec}}));
+    for controllers in ["packages/", "revision"] {
+        engine.wait_until_idle(controllers);
+    }
     engine.stop();
 
     let engine = plane.engine(&[]);

@@ -213,8 +213,15 @@ impl Draft<'_> {
             }
         }
         if let Some(desired) = desired {
-            let apply = self.apply(desired);
-            patch.set_or_remove(condition::PATH, patch.get(condition::PATH).and(apply.get(condition::PATH)).cloned());
+            let mut apply = self.apply(desired);
+            if patch.get(condition::PATH).is_some() {
+                let mut conditions = apply.items(condition::PATH).to_vec();
+                patch.set(condition::PATH, conditions.clone());
+                // Until the patch removes it, an old error must not stand beside a condition that is true again.
+                let entries = conditions.iter_mut().filter_map(Value::as_object_mut);
+                entries.for_each(|entry| _ = entry.entry("message").or_insert("".into()));
+                apply.set(condition::PATH, conditions);
+            }
             let live = Some(self.live.clone());
             let apply =
                 Action::Apply { desired: Arc::new(apply), manager: COMPOSITE_MANAGER.into(), part: Part::Status, live };
