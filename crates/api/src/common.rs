@@ -16,13 +16,6 @@ pub struct TypeRef {
     pub kind: String,
 }
 
-impl TypeRef {
-    /// The type that it names.
-    pub fn to_kind(&self) -> Kind {
-        Kind::new(&self.api_version, &self.kind)
-    }
-}
-
 /// Names an object whose type is implied.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NameRef {
