@@ -5,11 +5,13 @@
 
 mod request;
 mod response;
+mod source;
 mod state;
 
 use async_trait::async_trait;
 pub use request::{Found, Request, Tag};
 pub use response::{Finding, Match, Requirements, ResourceSelector, Response, Severity, Target, TargetedCondition};
+pub use source::Source;
 pub use state::{Key, Ready, Resource, SecretData, State};
 
 /// One step of a pipeline, wherever it runs.

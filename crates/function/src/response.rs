@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use flatplane_object::{Condition, Kind, Labels, Map};
 
-use crate::{Request, State};
+use crate::{Request, Source, State};
 
 /// A function's answer.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +21,8 @@ pub struct Response {
     pub requirements: Option<Requirements>,
     /// Conditions to set on the composite.
     pub conditions: Vec<TargetedCondition>,
+    /// What a built-in read besides the request, also if it then failed. The protocol has no such field.
+    pub sources: Vec<Source>,
 }
 
 impl Response {

@@ -30,6 +30,7 @@ pub(crate) fn response(response: wire::Response) -> Result<Response, Error> {
         context: context.map_err(|cause| Error { part: "the context".to_owned(), cause })?,
         requirements: response.requirements.map(requirements),
         conditions: response.conditions.into_iter().map(condition).collect(),
+        sources: Vec::new(),
     })
 }
 

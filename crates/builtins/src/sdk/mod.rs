@@ -26,8 +26,8 @@ pub(crate) fn respond(request: &Request, function: impl FnOnce(&mut Response) ->
 pub(crate) fn pass_through(request: &Request, function: impl FnOnce(&mut Response) -> Result<(), String>) -> Response {
     let mut response = Response::to(request);
     if let Err(message) = function(&mut response) {
-        let Response { ttl, results, conditions, .. } = response;
-        response = Response { ttl, results, conditions, ..Response::to(request) };
+        let Response { ttl, results, conditions, sources, .. } = response;
+        response = Response { ttl, results, conditions, sources, ..Response::to(request) };
         response.report(Severity::Fatal, message);
     }
     for resource in response.desired.composite.iter_mut().chain(response.desired.resources.values_mut()) {

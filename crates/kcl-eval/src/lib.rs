@@ -1,0 +1,1 @@
+//! Evaluates KCL with its official library, in confined worker processes.

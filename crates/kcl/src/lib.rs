@@ -1,0 +1,1 @@
+//! KCL programs: their sources, modules and dependencies.

@@ -1,0 +1,1 @@
+//! Registries: trust and credentials per registry, and a content-addressed cache.
