@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use flatplane_api::composition::{CredentialsSource, Step};
 use flatplane_function::{
-    Error, Finding, Function, Key, Request, Requirements, Response, SecretData, Severity, State, TargetedCondition,
+    Error, Finding, Function, Key, Request, Requirements, Response, SecretData, Severity, Source, State,
+    TargetedCondition,
 };
 use flatplane_object::{Kind, Map};
 use flatplane_plan::{Event, Reader, Redactor};
@@ -30,6 +31,8 @@ pub(crate) struct Transcript {
     pub(crate) conditions: Vec<TargetedCondition>,
     /// The shortest that any step named.
     pub(crate) ttl: Option<Duration>,
+    /// The code that built-ins fetched.
+    pub(crate) sources: Vec<Source>,
     redactor: Redactor,
     /// The context that the next step gets.
     pub(crate) context: Option<Map>,
@@ -75,6 +78,7 @@ impl Transcript {
     fn record(&mut self, step: &str, before: &State, response: &Response) -> Result<(), String> {
         self.hide(&response.desired);
         self.ttl = self.ttl.into_iter().chain(response.ttl.filter(|ttl| !ttl.is_zero())).min();
+        self.sources.extend_from_slice(&response.sources);
         for mut given in response.conditions.iter().cloned() {
             given.condition.message = self.quote(&given.condition.message);
             self.conditions.push(given);

@@ -17,6 +17,7 @@ use crate::{
     connection,
     names::{COMPOSITE_MANAGER, POLL_INTERVAL_ANNOTATION},
     planner::{CANNOT_COMPOSE, COMPOSE_REASON, Composed, Progress},
+    sources::{self, SOURCES_RESOLVED},
     writes,
 };
 
@@ -156,13 +157,23 @@ impl Draft<'_> {
                 self.next.set(CLAIM_CONDITION_TYPES, types);
             }
         }
-        let stale = self
-            .live
-            .conditions()
-            .filter(|old| is_custom(old) && !returned.iter().any(|given| given.condition.r#type == old.r#type));
+        self.add_sources(complete);
+        let is_given = |r#type: &str| {
+            returned.iter().any(|given| given.condition.r#type == r#type)
+                || (r#type == SOURCES_RESOLVED && !self.planned.transcript.sources.is_empty())
+        };
+        let stale = self.live.conditions().filter(|old| is_custom(old) && !is_given(&old.r#type));
         for old in stale.filter(|_| !complete).collect::<Vec<_>>() {
             let message = "A fatal error occurred before the status of this condition could be determined.";
             self.mark(Condition::new(&old.r#type, Truth::Unknown, "FatalError").with_message(message));
+        }
+    }
+
+    fn add_sources(&mut self, complete: bool) {
+        match sources::condition(&self.planned.transcript.sources) {
+            Some(condition) => self.next.set_condition(&condition, self.now),
+            None if complete => self.next.remove_condition(SOURCES_RESOLVED),
+            None => {}
         }
     }
 
@@ -206,8 +217,9 @@ impl Draft<'_> {
     /// save a write. Whatever that apply cannot do, or all of it if the pipeline failed, is patched.
     fn finish(mut self, desired: Option<&Object>) -> Plan {
         let mut patch = Object::default();
+        let drops_one = self.next.items(condition::PATH).len() < self.live.items(condition::PATH).len();
         for path in [CLAIM_CONDITION_TYPES, LAST_PUBLISHED, condition::PATH] {
-            let applied = path == condition::PATH && desired.is_some() && !self.keeps_an_old_message();
+            let applied = path == condition::PATH && desired.is_some() && !drops_one && !self.keeps_an_old_message();
             if !applied && self.next.get(path) != self.live.get(path) {
                 patch.set_or_remove(path, self.next.get(path).cloned());
             }

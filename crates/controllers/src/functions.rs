@@ -198,6 +198,9 @@ impl Function for Call<'_> {
                 self.name
             )))
         });
+        for source in result.iter().flat_map(|response| &response.sources) {
+            source.moved.iter().for_each(|moved| run.wake_on(&source.name, moved));
+        }
         let severity = match &result {
             Err(_) => "Error",
             Ok(response) if response.is_fatal() => "Fatal",

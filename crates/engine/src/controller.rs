@@ -16,7 +16,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::Instant,
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
 use crate::{
@@ -83,7 +83,7 @@ pub(crate) struct Worker {
     memories: Mutex<HashMap<Id, Memory>>,
 }
 
-/// What outlasts a run. Losing it costs some dry runs and nothing else.
+/// What outlasts a run. Each run renews what matters, so losing it during one costs some dry runs and nothing else.
 #[derive(Default)]
 struct Memory {
     uid: String,
@@ -92,6 +92,8 @@ struct Memory {
     verdicts: Verdicts,
     conflicts: Conflicts,
     last_error: Option<String>,
+    /// Waits for a change to what the last run read outside the cluster.
+    waiter: Option<AbortOnDropHandle<()>>,
 }
 
 impl Worker {
@@ -135,7 +137,8 @@ impl Worker {
         };
         self.report(&engine, &result, &mut memory, began);
 
-        let record = run.record.into_inner();
+        let mut record = run.record.into_inner();
+        memory.waiter = std::mem::take(&mut record.outside).wake(&self.queue, &id);
         engine.0.store.settle(&id, &record.interests);
         self.queue.finish(&id, |causes| {
             let stir = causes.iter().map(|cause| record.stir(cause)).max().unwrap_or(Stir::Nothing);

@@ -17,6 +17,7 @@ use crate::{
     api::{self, Resource},
     catalog::type_name,
     executor::{Conflicts, Verdicts},
+    outside::{Change, Outside},
     pace::Stir,
     queue::Cause,
     schemas::PUBLISHING_TIME,
@@ -41,6 +42,7 @@ pub(crate) struct Record {
     /// The owner as the run read it, or last wrote it.
     pub(crate) owner: Option<Arc<Object>>,
     pub(crate) interests: HashSet<Interest>,
+    pub(crate) outside: Outside,
     /// The oldest version that was read of each object.
     pub(crate) read: HashMap<Id, Version>,
     /// The changes that this run's writes made.
@@ -86,6 +88,11 @@ impl Run {
     pub fn watch_health(&self, kind: &Kind) -> Health {
         self.register(kind, Interest::Watch(kind.clone()));
         self.store().health(kind)
+    }
+
+    /// Records that the run read something outside the cluster. The owner wakes at its `change`.
+    pub fn wake_on(&self, name: &str, change: &Change) {
+        self.record.lock().outside.add(name, change);
     }
 
     /// Why changes to something that this run read or wrote will not wake the owner, if that is so.

@@ -92,6 +92,14 @@ impl Object {
         self.put_condition(entry);
     }
 
+    /// Removes its condition of this type, if it has one.
+    pub fn remove_condition(&mut self, r#type: &str) {
+        let is_it = |entry: &Value| entry.get("type").is_some_and(|found| found == r#type);
+        if self.items(PATH).iter().any(is_it) {
+            self.set(PATH, self.items(PATH).iter().filter(|entry| !is_it(entry)).cloned().collect::<Vec<_>>());
+        }
+    }
+
     /// Stores a raw condition in place of the one of its type, or last.
     pub fn put_condition(&mut self, entry: Value) {
         let mut conditions = self.items(PATH).to_vec();

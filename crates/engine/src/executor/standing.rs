@@ -32,14 +32,15 @@ impl Run {
         Some(Outcome { target: write.action.target(), purpose: write.purpose.clone(), result: Err(error) })
     }
 
-    /// Something that the run read and does not write, of which the Store now has another version.
-    fn changed_input(&self, plan: &Plan, owner: &Id) -> Option<Id> {
+    /// Something that the run read and does not write, and that is known to have changed.
+    fn changed_input(&self, plan: &Plan, owner: &Id) -> Option<String> {
         let written: HashSet<Id> = plan.writes().map(|write| write.action.target()).collect();
         let mut read = self.record.lock().read.clone();
         read.retain(|id, version| {
             id != owner && !written.contains(id) && self.store().get(id).is_some_and(|now| now.version > Some(*version))
         });
-        read.into_keys().min()
+        let object = read.into_keys().min().map(|id| id.to_string());
+        object.or_else(|| self.record.lock().outside.changed().map(str::to_owned))
     }
 }
 

@@ -33,6 +33,7 @@ pub async fn render(options: &Options, notes: Notes<'_>) -> Result<String, Error
     } else {
         scene.render(&functions).await
     };
+    rendered.sources.iter().for_each(|sources| notes(format!("using {sources}")));
     rendered.warnings.iter().for_each(|warning| notes(format!("warning: {warning}")));
     // A built-in warns of its release's known bugs in a result, and that must not go unseen.
     if !options.include_results && rendered.failure.is_none() {

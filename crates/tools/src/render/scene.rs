@@ -9,10 +9,10 @@ use flatplane_api::{
     xrd::{Scope, Xrd},
 };
 use flatplane_compose::{
-    Child, Definition, Functions, Polling, UNCONTROLLED_REASON, names, reference_list, responsive,
+    Child, Definition, Functions, Polling, SOURCES_RESOLVED, UNCONTROLLED_REASON, names, reference_list, responsive,
 };
 use flatplane_function::Requirements;
-use flatplane_object::{DecodeError, Id, Kind, Map, Object};
+use flatplane_object::{Condition, DecodeError, Id, Kind, Map, Object};
 use flatplane_plan::{Action, Event, Outcomes};
 use serde_json::Value;
 use sha1::{Digest, Sha1};
@@ -47,6 +47,8 @@ pub(super) struct Rendered {
     pub(super) events: Vec<Event>,
     pub(super) context: Option<Map>,
     pub(super) required: Vec<Requirements>,
+    /// The code that was fetched, with its digests.
+    pub(super) sources: Option<String>,
     /// What was guessed, and why the controller would not apply some child.
     pub(super) warnings: Vec<String>,
     /// Why there are no children.
@@ -140,6 +142,9 @@ impl Scene {
                 _ => {}
             }
         }
+        // Crossplane's render prints no such condition.
+        let sources = output.condition(SOURCES_RESOLVED).filter(Condition::is_true).map(|condition| condition.message);
+        output.remove_condition(SOURCES_RESOLVED);
         let references = reference_list(&composite, children.iter().map(|child| &child.id));
         output.set(&self.definition.path(&["resourceRefs"]), references);
 
@@ -154,7 +159,7 @@ impl Scene {
         let failure = failure.map(|message| Failure { message, step, fatal: fatal == Some(true) });
         let warnings = memory.warnings.into_inner().into_iter().chain(holds).chain(unsynced).collect();
         let (context, required) = (planned.context().cloned(), planned.required().to_vec());
-        Rendered { composite: output, children, deleted, events, context, required, warnings, failure }
+        Rendered { composite: output, children, deleted, events, context, required, sources, warnings, failure }
     }
 
     /// The composite as Crossplane's render shows it to functions, and the events of making it so.
