@@ -48,3 +48,14 @@ need_rust() {
 need_python() {
     python3 -c 'import ensurepip, venv' 2>/dev/null || install_packages Python "python3 python3-venv" python3
 }
+
+# The tests pull from a real registry, the CNCF's Distribution. Outside Debian its program is called `registry`.
+need_registry() {
+    unpacked=${XDG_CACHE_HOME:-$HOME/.cache}/flatplane-test-registry
+    PATH=$PATH:$unpacked/usr/bin
+    if have docker-registry || have registry; then return; fi
+    # Unpacking Debian's package needs no root, and does not start a service as installing it would.
+    (have apt-get && mkdir -p "$unpacked" && cd "$unpacked" && rm -f ./*.deb &&
+        apt-get download -q docker-registry && dpkg-deb -x ./*.deb .) ||
+        install_packages "a container registry" docker-registry docker-distribution
+}

@@ -3,3 +3,6 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "test code")]
 
 pub mod python;
+pub mod registry;
+pub mod tls;
+pub mod web;
