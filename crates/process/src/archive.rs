@@ -40,7 +40,7 @@ fn extract_tar(tar: impl Read, programs: &[&str], folder: &Path) -> io::Result<(
 }
 
 /// A program gets its name only when it is whole and on disk, so one that exists can be run, even after a crash.
-fn install(contents: &mut impl Read, folder: &Path, program: &str) -> io::Result<()> {
+pub(crate) fn install(contents: &mut impl Read, folder: &Path, program: &str) -> io::Result<()> {
     let partial = folder.join(".partial");
     let mut writer = BufWriter::with_capacity(256 * 1024, File::create(&partial)?);
     io::copy(contents, &mut writer)?;

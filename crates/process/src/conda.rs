@@ -1,8 +1,7 @@
 //! Pinned programs from conda-forge, downloaded once into the user's cache.
 
 use std::{
-    env, fs, io,
-    os::unix::fs::DirBuilderExt,
+    io,
     path::{self, Path, PathBuf},
 };
 
@@ -11,10 +10,11 @@ use reqwest::Url;
 
 use crate::{
     archive,
+    cache::{self, cache_dir, variable},
     download::{self, Pinned},
     find_in,
     lock::Lock,
-    progress::{self, Progress},
+    progress::Progress,
 };
 
 /// Why a package's programs could not be had.
@@ -84,16 +84,14 @@ pub fn platform() -> &'static str {
 /// A folder of downloaded programs, which any number of processes may share, and the channel that fills it.
 #[derive(Clone)]
 pub struct Cache {
-    root: PathBuf,
-    channel: Url,
+    pub(crate) root: PathBuf,
+    pub(crate) channel: Url,
 }
 
 impl Cache {
-    /// The cache at `FLATPLANE_CACHE_DIR`, or else `flatplane` in the user's cache folder. It is filled from
-    /// `FLATPLANE_CONDA_CHANNEL`, or else from conda-forge itself.
+    /// The cache at [`cache_dir`]. It is filled from `FLATPLANE_CONDA_CHANNEL`, or else from conda-forge itself.
     pub fn from_env() -> Result<Self, Error> {
-        let root = variable("FLATPLANE_CACHE_DIR").or_else(|| Some(user_cache()?.join("flatplane")));
-        let root = root.ok_or(Error::NoCache)?;
+        let root = cache_dir().ok_or(Error::NoCache)?;
         match variable("FLATPLANE_CONDA_CHANNEL") {
             Some(mirror) => Self::new(&root, mirror.to_str().ok_or(Error::Channel)?),
             None => {
@@ -117,7 +115,8 @@ impl Cache {
         let folder = self.root.join("conda").join(format!("{}-{:.12}", package.label(), package.sha256));
         let complete = || package.programs.iter().all(|program| find_in(&folder, program).is_some());
         if !complete() {
-            let lock = lock(&folder, package).await.map_err(|cause| Error::Cache { path: folder.clone(), cause })?;
+            let lock = cache::lock(&folder, package.label()).await;
+            let lock = lock.map_err(|cause| Error::Cache { path: folder.clone(), cause })?;
             if !complete() {
                 self.fill(&folder, *package, lock).await?;
             }
@@ -156,27 +155,6 @@ impl Cache {
     }
 }
 
-async fn lock(folder: &Path, package: &Package) -> io::Result<Lock> {
-    // Whatever the umask, nobody else may swap a program that we will run.
-    fs::DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
-    let path = folder.join(".lock");
-    if let Some(lock) = Lock::try_acquire(&path)? {
-        return Ok(lock);
-    }
-    progress::note(&format!("Waiting for another download of {}", package.label()));
-    Lock::acquire(&path).await
-}
-
 fn without_credentials(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
-}
-
-fn user_cache() -> Option<PathBuf> {
-    let in_home = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
-    variable("XDG_CACHE_HOME").filter(|path| path.is_absolute()).or_else(|| Some(env::home_dir()?.join(in_home)))
-}
-
-/// An empty variable counts as unset.
-fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
