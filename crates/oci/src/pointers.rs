@@ -75,8 +75,14 @@ struct State {
     failure: Option<Error>,
     checked: Option<Instant>,
     flight: Option<Flight>,
-    /// Dropped when `value` changes, which ends the future that the second field leads to.
-    watchers: Option<(watch::Sender<()>, Option<WeakShared<BoxFuture<'static, ()>>>)>,
+    watchers: Watchers,
+}
+
+/// Those who were given one value. Replacing this ends their future.
+#[derive(Default)]
+struct Watchers {
+    changes: watch::Sender<()>,
+    shared: Option<WeakShared<BoxFuture<'static, ()>>>,
 }
 
 /// A look-up. It is a task of its own, so that no caller's fate is another's.
@@ -120,7 +126,7 @@ impl Pointers {
 
         let mut state = pointer.state.lock();
         let value = state.answer()?;
-        let (changes, shared) = state.watchers.get_or_insert_with(|| (watch::Sender::new(()), None));
+        let Watchers { changes, shared } = &mut state.watchers;
         let moved = shared.as_ref().and_then(WeakShared::upgrade).unwrap_or_else(|| {
             self.clone().recheck(Arc::clone(&pointer), look_up, changes.subscribe()).boxed().shared()
         });
@@ -219,7 +225,7 @@ impl Pointers {
         let mut state = pointer.state.lock();
         if answered && state.value != value {
             state.value = value;
-            state.watchers = None;
+            state.watchers = Watchers::default();
         }
         if let (Some(_), None, Some(error)) = (&state.value, &state.failure, &failure) {
             tracing::warn!(%error, "a source does not answer; using what it said last");

@@ -2,9 +2,16 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "test code")]
 
+mod archives;
+mod cache;
+mod environment;
+mod names;
+mod odd_servers;
+mod pointers;
 mod pulling;
+mod trust;
 
-use std::{fs, time::Duration};
+use std::{env, fs, process::Command, time::Duration};
 
 use flatplane_oci::{Access, Client, Credentials, Policy, Reference, Result, Tree};
 use flatplane_test_support::registry::{Module, PASSWORD, Registry, USERNAME};
@@ -64,4 +71,15 @@ async fn pull(client: &Client, host: &str, path: &str, access: &Access) -> Resul
 
 async fn soon<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(DEADLINE, future).await.expect("it never happened")
+}
+
+/// This test again, in a process of its own, which finds `argument` in [`parents_argument`].
+fn in_child(test: &str, argument: &str) -> Command {
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args(["--exact", test, "--nocapture"]).env_clear().env("PARENTS_ARGUMENT", argument);
+    command
+}
+
+fn parents_argument() -> Option<String> {
+    env::var("PARENTS_ARGUMENT").ok()
 }
