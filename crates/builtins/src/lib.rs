@@ -8,6 +8,7 @@ mod cel;
 mod environment_configs;
 mod extra_resources;
 mod go_templating;
+mod kcl;
 mod patch_and_transform;
 mod sdk;
 mod selection;
@@ -17,6 +18,7 @@ mod versions;
 use std::sync::Arc;
 
 use flatplane_function::Function;
+pub use kcl::KclVariables;
 pub use versions::{Nearest, PUBLISHERS, Version};
 
 /// A function that needs no image and no Pod.
@@ -30,6 +32,8 @@ pub enum Builtin {
     ExtraResources,
     /// Makes children from Go templates.
     GoTemplating,
+    /// Makes children with a KCL program.
+    Kcl,
     /// Makes children from templates and patches.
     PatchAndTransform,
     /// Orders the creation and the deletion of children.
@@ -37,21 +41,28 @@ pub enum Builtin {
 }
 
 /// What the real functions take as command-line flags. The defaults are theirs.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// auto-ready's feature gate `CELHealthcheckCustomizations`. While it is off, an input's CEL checks are ignored.
     pub cel_health_checks: bool,
     /// Whether go-templating may read templates from this machine's files. Never in the controller.
     pub file_system: bool,
+    /// What fetches and runs KCL. Without it, function-kcl answers with a fatal result.
+    pub kcl: Option<flatplane_kcl::Kcl>,
+    /// The variables that function-kcl takes from its environment.
+    pub kcl_variables: KclVariables,
+    /// The credentials that function-kcl may use for modules, where a step has none of its own for their host.
+    pub pull_secrets: flatplane_kcl::Keychain,
 }
 
 impl Builtin {
     /// Every built-in.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::AutoReady,
         Self::EnvironmentConfigs,
         Self::ExtraResources,
         Self::GoTemplating,
+        Self::Kcl,
         Self::PatchAndTransform,
         Self::Sequencer,
     ];
@@ -63,6 +74,7 @@ impl Builtin {
             Self::EnvironmentConfigs => "function-environment-configs",
             Self::ExtraResources => "function-extra-resources",
             Self::GoTemplating => "function-go-templating",
+            Self::Kcl => "function-kcl",
             Self::PatchAndTransform => "function-patch-and-transform",
             Self::Sequencer => "function-sequencer",
         }
@@ -80,6 +92,7 @@ impl Builtin {
             Self::EnvironmentConfigs => Arc::new(environment_configs::EnvironmentConfigs::new(version)),
             Self::ExtraResources => Arc::new(extra_resources::ExtraResources::new(version)),
             Self::GoTemplating => Arc::new(go_templating::GoTemplating::new(version, options.file_system)),
+            Self::Kcl => Arc::new(kcl::Kcl::new(version, options)),
             Self::PatchAndTransform => Arc::new(patch_and_transform::PatchAndTransform(version)),
             Self::Sequencer => Arc::new(sequencer::Sequencer::new(version)),
         }

@@ -16,6 +16,7 @@ impl Builtin {
             Self::EnvironmentConfigs => (Version(0, 0, 3), Version(0, 7, 1)),
             Self::ExtraResources => (Version(0, 0, 1), Version(0, 3, 0)),
             Self::GoTemplating => (Version(0, 2, 0), Version(0, 12, 2)),
+            Self::Kcl => (Version(0, 10, 0), Version(0, 12, 2)),
             Self::PatchAndTransform => (Version(0, 1, 4), Version(0, 10, 8)),
             Self::Sequencer => (Version(0, 1, 0), Version(0, 6, 0)),
         }

@@ -74,7 +74,7 @@ impl Plane {
             mutual_tls: args.tls_client_certs_dir.as_deref().map(mutual_tls).transpose()?,
             builtins: args
                 .enable_builtin_functions
-                .then_some(BuiltinOptions { cel_health_checks: args.enable_cel_health_checks, file_system: false }),
+                .then_some(BuiltinOptions { cel_health_checks: args.enable_cel_health_checks, ..Default::default() }),
         };
         let functions = Arc::new(Resolver::new(settings, &mut registry));
         let interval = (!args.enable_realtime_compositions).then_some(args.poll_interval);

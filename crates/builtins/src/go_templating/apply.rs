@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flatplane_function::{Found, Ready, Request, Requirements, Resource, Response};
-use flatplane_object::{Map, Object, fieldpath::MergeOptions, gofmt::quote};
+use flatplane_object::{Map, Object, gofmt::quote};
 use serde_json::{Value, json};
 
 use super::{
@@ -12,6 +12,7 @@ use super::{
     meta,
     release::Release,
 };
+use crate::sdk::rendered::{details, merge, readiness};
 
 const READY: &str = "gotemplating.fn.crossplane.io/ready";
 const META_API_VERSION: &str = "meta.gotemplating.fn.crossplane.io/v1alpha1";
@@ -67,14 +68,14 @@ impl Output<'_> {
                 ));
             }
             if let Some(ready) = ready.filter(|_| self.release.composite_readiness) {
-                self.composite.ready = readiness(&ready)?;
+                self.composite.ready = readiness(READY, &ready)?;
             }
             return self.merge_status(object);
         }
         if is_meta {
             return self.meta(object);
         }
-        let ready = ready.as_deref().map_or(Ok(Ready::Unspecified), readiness)?;
+        let ready = ready.as_deref().map_or(Ok(Ready::Unspecified), |ready| readiness(READY, ready))?;
         let name = name.ok_or_else(|| {
             let cause = manifests::annotation_problem(&object).map(|cause| format!(": {cause}")).unwrap_or_default();
             format!("{} template is missing required {} annotation{cause}", quote(kind.name()), quote(NAME))
@@ -105,7 +106,7 @@ impl Output<'_> {
             return Err(format!("{}: {too_new}", invalid()));
         }
         match kind.name() {
-            "CompositeConnectionDetails" => self.composite.connection_details.0.extend(meta::details(&object)),
+            "CompositeConnectionDetails" => self.composite.connection_details.0.extend(details(&object)),
             "ClaimConditions" => meta::conditions(&object, &mut self.response.conditions)?,
             "ExtraResources" => {
                 let warnings = meta::requirements(&object, &mut self.requirements, self.release)?;
@@ -165,22 +166,4 @@ impl Output<'_> {
     fn warn(&mut self, message: String) {
         super::warn(self.response, self.release, &message);
     }
-}
-
-fn readiness(annotation: &str) -> Result<Ready, String> {
-    match annotation {
-        "True" => Ok(Ready::True),
-        "False" => Ok(Ready::False),
-        "Unspecified" => Ok(Ready::Unspecified),
-        other => Err(format!(
-            "invalid function input: invalid {} annotation value {}: must be True, False, or Unspecified",
-            quote(READY),
-            quote(other)
-        )),
-    }
-}
-
-/// mergo with `WithOverride`: maps are merged, and anything else is replaced. Merging a nil map changes nothing.
-fn merge(old: Value, new: Value) -> Result<Value, String> {
-    if new.is_null() { Ok(old) } else { MergeOptions::default().merge(old, new).map_err(|error| error.to_string()) }
 }

@@ -2,7 +2,8 @@
 
 use flatplane_function::Request;
 
-use super::{secrets::Secrets, source::Source};
+use super::source::Source;
+use crate::sdk::secrets::{Secrets, shorten};
 
 /// How many characters of a line a message shows.
 const MAX_EXCERPT: usize = 120;
@@ -65,12 +66,4 @@ pub(super) fn publishable(message: String, request: &Request) -> String {
 
 fn excerpt(line: &str) -> String {
     format!("`{}`", shorten(line, MAX_EXCERPT).replace(|c: char| c.is_control() && c != '\t', "\u{fffd}"))
-}
-
-/// `text` without its middle if it has more than `limit` characters.
-fn shorten(text: &str, limit: usize) -> String {
-    match text.chars().count().checked_sub(limit / 2).filter(|tail| *tail > limit / 2) {
-        Some(tail) => text.chars().take(limit / 2).chain(['…']).chain(text.chars().skip(tail)).collect(),
-        None => text.to_owned(),
-    }
 }

@@ -7,12 +7,12 @@ use super::{
     explain::{self, Rendered},
     release::Release,
 };
-use crate::sdk;
+use crate::sdk::{
+    self,
+    rendered::{MAX_VALUES, possible_values},
+};
 
 pub(super) const NAME: &str = "gotemplating.fn.crossplane.io/composition-resource-name";
-
-/// How many values one YAML text may have. Parsed, each takes up to a hundred times the room of its text.
-pub(super) const MAX_VALUES: usize = 1_000_000;
 
 /// One document of the output.
 pub(super) struct Manifest {
@@ -51,11 +51,6 @@ pub(super) fn read(rendered: &Rendered<'_>, release: Release) -> Result<Vec<Mani
         manifests.push(Manifest { object, line });
     }
     Ok(manifests)
-}
-
-/// An estimate from above, without parsing: every value but the first is announced by one of these marks.
-pub(super) fn possible_values(yaml: &[u8]) -> usize {
-    yaml.iter().filter(|byte| b":,-?[{".contains(byte)).count()
 }
 
 /// Why apimachinery cannot read the object's annotations. It then acts as if there were none.

@@ -1,40 +1,16 @@
-//! Reads the documents that are instructions: connection details, conditions and requirements.
+//! Reads the documents that are instructions: conditions and requirements.
 //!
 //! Go decodes them into structs: unknown fields are ignored, null is a zero value, and a wrong type is an error.
 
-use std::collections::BTreeMap;
-
-use base64::{
-    Engine, alphabet,
-    engine::{GeneralPurpose, general_purpose::PAD},
-};
-use flatplane_function::{Match, Requirements, ResourceSelector, Target, TargetedCondition};
-use flatplane_object::{Condition, Kind, Labels, Object, condition::Status, gofmt::quote};
+use flatplane_function::{Match, Requirements, Target, TargetedCondition};
+use flatplane_object::{Condition, Object, condition::Status, gofmt::quote};
 use serde_json::Value;
 
 use super::release::Release;
-use crate::sdk::{status, string_field};
-
-/// The `data` of a CompositeConnectionDetails. One value that is not a string makes upstream skip all of them.
-pub(super) fn details(document: &Object) -> BTreeMap<String, Vec<u8>> {
-    let data = document.get(&["data"]).and_then(Value::as_object).into_iter().flatten();
-    let decoded = data.map(|(key, value)| Some((key.clone(), decode_what_is_valid(value.as_str()?))));
-    decoded.collect::<Option<_>>().unwrap_or_default()
-}
-
-/// Upstream ignores Go's base64 error, and so keeps the groups of four that came before it.
-fn decode_what_is_valid(text: &str) -> Vec<u8> {
-    const GO: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
-    let mut bytes = Vec::new();
-    for group in text.replace(['\r', '\n'], "").as_bytes().chunks(4) {
-        let Ok(decoded) = GO.decode(group) else { break };
-        bytes.extend(&decoded);
-        if decoded.len() < 3 {
-            break;
-        }
-    }
-    bytes
-}
+use crate::sdk::{
+    rendered::{selector, text},
+    status,
+};
 
 /// Adds the conditions of a ClaimConditions, up to the first that is reserved.
 pub(super) fn conditions(document: &Object, into: &mut Vec<TargetedCondition>) -> Result<(), String> {
@@ -89,7 +65,7 @@ pub(super) fn requirements(
     let mut warnings = Vec::new();
     for (key, entry) in entries {
         let in_entry = |problem: String| unreadable(&format!("requirements[{key}]: {problem}"));
-        let mut selector = selector(entry).map_err(in_entry)?;
+        let mut selector = selector(entry, "matchName").map_err(in_entry)?;
         let namespace = match text(entry, "namespace") {
             Err(problem) if release.required_resources => return Err(in_entry(problem)),
             namespace => namespace.ok().filter(|namespace| !namespace.is_empty()),
@@ -123,26 +99,4 @@ pub(super) fn requirements(
         }
     }
     Ok(warnings)
-}
-
-fn selector(entry: &Value) -> Result<ResourceSelector, String> {
-    let kind = Kind::new(text(entry, "apiVersion")?, text(entry, "kind")?);
-    let labels = match entry.get("matchLabels") {
-        None | Some(Value::Null) => Labels::new(),
-        Some(labels @ Value::Object(fields)) => {
-            fields.keys().map(|key| Ok((key.clone(), text(labels, key)?.into()))).collect::<Result<_, String>>()?
-        }
-        Some(_) => return Err("matchLabels is not a map".into()),
-    };
-    let matching = match text(entry, "matchName")? {
-        "" => Match::Labels(labels),
-        name => Match::Name(name.into()),
-    };
-    Ok(ResourceSelector { kind, namespace: None, matching })
-}
-
-fn text<'a>(parent: &'a Value, name: &str) -> Result<&'a str, String> {
-    string_field(parent, name).ok_or_else(|| {
-        if parent.is_object() { format!("{name} is not a string; quote it") } else { "not a map".into() }
-    })
 }

@@ -13,7 +13,6 @@ mod input;
 mod manifests;
 mod meta;
 mod release;
-mod secrets;
 mod source;
 
 use std::{

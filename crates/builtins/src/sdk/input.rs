@@ -22,6 +22,12 @@ pub(crate) fn decode<'a, T: Deserialize<'a>>(request: &'a Request) -> Result<T, 
     decode_as(request, &Dialect::default()).map(|(input, _)| input)
 }
 
+/// The same for an input that has been mended first.
+pub(crate) fn decode_value<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, String> {
+    let input = Input { value, dialect: &Dialect::default(), skipped: &RefCell::default() };
+    T::deserialize(input).map_err(|problem| problem.to_string())
+}
+
 /// The same as an older release reads it, and what would have been the error for each field that it skips.
 pub(crate) fn decode_as<'a, T: Deserialize<'a>>(
     request: &'a Request,

@@ -3,6 +3,8 @@
 pub(crate) mod budget;
 pub(crate) mod input;
 pub(crate) mod numbers;
+pub(crate) mod rendered;
+pub(crate) mod secrets;
 pub(crate) mod status;
 
 use std::sync::Arc;

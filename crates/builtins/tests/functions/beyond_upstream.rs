@@ -1,13 +1,13 @@
 //! What the built-ins promise and the real functions do not: limits, clear errors, kept secrets and shared objects.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use flatplane_builtins::{Builtin, Options};
 use serde_json::{Value, json};
 
 use crate::wire::{self, one_child, one_patch};
 
-const CEL: Options = Options { cel_health_checks: true, file_system: false };
+static CEL: LazyLock<Options> = LazyLock::new(|| Options { cel_health_checks: true, ..crate::kcl::options() });
 
 fn only_result(builtin: Builtin, request: &Value, severity: &str) -> String {
     let response = wire::run(builtin, &CEL, request);
@@ -129,6 +129,7 @@ fn children_that_pass_through_are_not_copied() {
         match builtin {
             Builtin::PatchAndTransform => {}
             Builtin::GoTemplating => request["input"] = json!({"source": "Inline", "inline": {"template": "# none"}}),
+            Builtin::Kcl => request["input"] = json!({"spec": {"source": "items = []"}}),
             _ => request["input"] = json!({}),
         }
         let request = wire::read_request(&request);

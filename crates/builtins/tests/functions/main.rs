@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod beyond_upstream;
+mod kcl;
 mod recorded;
 mod releases;
 mod selecting;

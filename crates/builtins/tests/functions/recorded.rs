@@ -38,7 +38,7 @@ fn health_checks() {
     for case in cases(Builtin::AutoReady, include_str!("health.jsonl")) {
         let request = wire::one_child(&case.data["object"], case.data["cel"].as_str());
         let response =
-            case.run(&Options { cel_health_checks: true, file_system: false }, &request, &case.data["results"]);
+            case.run(&Options { cel_health_checks: true, ..Options::default() }, &request, &case.data["results"]);
         let ready = &response["desired"]["resources"]["db"]["ready"];
         assert_eq!(*ready, case.data["ready"], "{} as {}", case.data, case.release);
     }
@@ -46,10 +46,15 @@ fn health_checks() {
 
 /// Checks cases that have a `name`, a `request`, and the `response` as [`wire::run_as`] writes it.
 pub(crate) fn whole_responses(builtin: Builtin, file: &str) {
+    whole_responses_with(&Options::default(), builtin, file);
+}
+
+/// The same for a built-in that needs options.
+pub(crate) fn whole_responses_with(options: &Options, builtin: Builtin, file: &str) {
     for case in cases(builtin, file) {
         let mut expected = case.data["response"].clone();
         let results = expected.as_object_mut().unwrap().remove("results").unwrap_or_default();
-        let response = case.run(&Options::default(), &case.data["request"], &results);
+        let response = case.run(options, &case.data["request"], &results);
         assert_eq!(response, expected, "{} as {}", case.data["name"], case.release);
     }
 }

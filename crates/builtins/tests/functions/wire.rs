@@ -1,6 +1,6 @@
 //! Requests and responses in the protocol's JSON form, which is how the cases are written.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_builtins::{Builtin, Options, Version};
@@ -9,8 +9,8 @@ use flatplane_function::{
     Target, TargetedCondition,
 };
 use flatplane_object::{Map, Object};
-use futures::FutureExt;
 use serde_json::{Value, json};
+use tokio::runtime::Runtime;
 
 /// The newest release's answer.
 pub(crate) fn answer(builtin: Builtin, options: &Options, request: &Request) -> Response {
@@ -18,7 +18,9 @@ pub(crate) fn answer(builtin: Builtin, options: &Options, request: &Request) -> 
 }
 
 fn answer_as(builtin: Builtin, release: Version, options: &Options, request: &Request) -> Response {
-    builtin.function(release, options).run(request).now_or_never().unwrap().unwrap()
+    // One for all tests, since KCL's workers outlive a call.
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+    RUNTIME.block_on(builtin.function(release, options).run(request)).unwrap()
 }
 
 /// The newest release's answer, in JSON.

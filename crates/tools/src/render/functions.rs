@@ -92,7 +92,11 @@ fn entry(source: &Source, options: &Options) -> Result<Result<Entry, String>, Er
     let warning = doubt.map(|doubt| {
         format!("warning: Function {:?}: {doubt}; using the built-in {} {release}", function.name(), builtin.name())
     });
-    let options = flatplane_builtins::Options { cel_health_checks: options.cel_health_checks, file_system: true };
+    let options = flatplane_builtins::Options {
+        cel_health_checks: options.cel_health_checks,
+        file_system: true,
+        ..Default::default()
+    };
     Ok(Ok(Entry::Builtin(builtin.function(version, &options), Mutex::new(warning))))
 }
 

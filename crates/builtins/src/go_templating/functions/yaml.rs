@@ -6,7 +6,7 @@ use flatplane_gotemplate::{Args, Call, Failure, Json, Limit, List, Map, Opaque, 
 use flatplane_object::yaml::v3::{self, Node};
 
 use super::condition;
-use crate::go_templating::manifests::{MAX_VALUES, possible_values};
+use crate::sdk::rendered::{MAX_VALUES, possible_values};
 
 /// Parsing or printing this many bytes is one step.
 const BYTES_PER_STEP: usize = 8;

@@ -1,4 +1,4 @@
-//! Keeps secret values out of messages. A template can put one anywhere, in any form.
+//! Keeps secret values out of messages. A template or a program can put one anywhere, in any form.
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
@@ -14,11 +14,17 @@ const MIN_SUBSTRING: usize = 6;
 const MAX_SEARCH: usize = 32 << 20;
 
 /// The secret values that a request holds, in the spellings that a template meets them in, longest first.
-pub(super) struct Secrets(Vec<String>);
+pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
-    pub(super) fn of(request: &Request) -> Self {
+    pub(crate) fn of(request: &Request) -> Self {
+        Self::with(request, [])
+    }
+
+    /// Those of the request, and `more`.
+    pub(crate) fn with<'a>(request: &Request, more: impl IntoIterator<Item = &'a str>) -> Self {
         let mut values = Values::default();
+        more.into_iter().for_each(|value| values.add(value.as_bytes()));
         let states = [&*request.observed, &request.desired];
         let resources = states.into_iter().flat_map(|state| state.composite.iter().chain(state.resources.values()));
         let details = resources.clone().map(|resource| &resource.connection_details);
@@ -33,12 +39,12 @@ impl Secrets {
         Self(values)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// `message` with each of the values replaced.
-    pub(super) fn redact(&self, mut message: String) -> String {
+    pub(crate) fn redact(&self, mut message: String) -> String {
         if message.len().saturating_mul(self.0.len()) > MAX_SEARCH {
             return format!("a message of {} bytes, which may hold secrets", message.len());
         }
@@ -55,6 +61,14 @@ impl Secrets {
             message = redacted + message.split_at(end).1;
         }
         message
+    }
+}
+
+/// `text` without its middle if it has more than `limit` characters.
+pub(crate) fn shorten(text: &str, limit: usize) -> String {
+    match text.chars().count().checked_sub(limit / 2).filter(|tail| *tail > limit / 2) {
+        Some(tail) => text.chars().take(limit / 2).chain(['…']).chain(text.chars().skip(tail)).collect(),
+        None => text.to_owned(),
     }
 }
 
