@@ -8,7 +8,7 @@ mod render;
 mod signals;
 mod up;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
@@ -52,6 +52,9 @@ enum Composition {
 enum Internal {
     /// Answer one protobuf RenderRequest from stdin, for `crossplane render --crossplane-binary`.
     Render(render::InternalArgs),
+    /// Get KCL's library, downloading it if need be, and print its path.
+    #[command(hide = true)]
+    KclLibrary,
 }
 
 #[derive(Subcommand)]
@@ -61,8 +64,13 @@ enum Core {
     Start(core::Args),
 }
 
+fn main() -> ExitCode {
+    // A worker forks, so it must come before the runtime and its threads. It also takes no settings from the parser.
+    if env::args_os().skip(1).eq(["internal", "kcl-worker"]) { flatplane_kcl_eval::worker::main() } else { run() }
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn run() -> ExitCode {
     let Cli { logging, command } = Cli::parse();
     let result = match command {
         Command::Up(args) => {
@@ -75,6 +83,10 @@ async fn main() -> ExitCode {
         }
         Command::Render(args) | Command::Composition(Composition::Render(args)) => render::run(*args).await,
         Command::Internal(Internal::Render(args)) => render::run_internal(args).await,
+        Command::Internal(Internal::KclLibrary) => {
+            logging.start(logging::Audience::Person);
+            flatplane_kcl_eval::library::obtain().await.map(|path| println!("{}", path.display())).map_err(Into::into)
+        }
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -157,13 +157,14 @@ impl Worker {
         Ok(Self { stdin, stdout: BufReader::new(stdout), stderr, process })
     }
 
-    /// Sends `request` and reads the reply. If the worker ends instead, gives the last of its standard error.
-    async fn exchange<M: Message + Default>(&mut self, request: &[u8], greeted: bool) -> Result<M, String> {
+    /// Sends `request` and reads the reply, which at the start follows a greeting. If the worker ends instead, gives
+    /// the last of its standard error.
+    async fn exchange<M: Message + Default>(&mut self, request: &[u8], starting: bool) -> Result<M, String> {
         let Self { stdin, stdout, stderr, .. } = self;
         let talk = async {
             stdin.write_all(request).await?;
             let mut line = Vec::new();
-            while greeted && !line.ends_with(GREETING) {
+            while starting && !line.ends_with(GREETING) {
                 line.clear();
                 if stdout.read_until(b'\n', &mut line).await? == 0 {
                     return Err(io::ErrorKind::UnexpectedEof.into());
@@ -186,8 +187,8 @@ impl Worker {
                 Ok(reply) => Ok(reply),
                 Err(_) => Err(listen.await),
             },
-            // A worker that reports and then ends may close this pipe before its reply has been read.
-            stderr = &mut listen, if !greeted => Err(stderr),
+            // Not at the start: a worker that cannot load the library says why and ends, and that reply must be read.
+            stderr = &mut listen, if !starting => Err(stderr),
         }
     }
 }

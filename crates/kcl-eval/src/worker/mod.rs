@@ -30,8 +30,9 @@ use rustix::{
 use self::native::Library;
 use crate::protocol::{Call, GREETING, Loaded, Outcome, Setup, frame};
 
-/// A call's stack. KCL's own command line has 8 MiB.
-pub(crate) const STACK: usize = 64 << 20;
+/// A call's stack, the same as under function-kcl. More would do harm: the time that KCL takes grows with the square of
+/// the depth, so endless recursion would meet the deadline first and be reported as a loop.
+pub(crate) const STACK: usize = 8 << 20;
 
 /// Comes before the reason why a worker ends, on standard error.
 pub(crate) const LAST_WORDS: &str = "the KCL worker ";
@@ -102,7 +103,8 @@ fn serve(mut input: File, mut output: File) -> io::Result<Infallible> {
         let mut running = lock()?;
         let status = waitpid(running.take(), WaitOptions::empty())?.map(|(_, status)| status);
         if let Some(signal) = status.and_then(|status| status.terminating_signal()) {
-            return Err(io::Error::other(format!("was ended by signal {signal}")));
+            let hint = if signal == libc::SIGKILL { ", perhaps because the machine ran out of memory" } else { "" };
+            return Err(io::Error::other(format!("was ended by signal {signal}{hint}")));
         }
         if status.and_then(|status| status.exit_status()) != Some(0) {
             return Err(io::Error::other("ended early"));

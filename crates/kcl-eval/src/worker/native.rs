@@ -48,8 +48,8 @@ impl Library {
     pub(super) fn exec_program(&self, arguments: &[u8]) -> &'static [u8] {
         const UNSET: usize = usize::MAX;
         let mut length = UNSET;
-        // SAFETY: the service is live and, since `Self` is not `Sync`, not in use. The library only reads the arguments.
-        // It returns a buffer of `length` bytes or, after catching a panic, a C string with `length` untouched.
+        // SAFETY: the service is live and, since `Self` is not `Sync`, not in use. The arguments are only read. The
+        // reply is a buffer of `length` bytes or, after a panic was caught, a C string with `length` untouched.
         unsafe {
             let reply =
                 (self.invoke)(self.service, self.method.as_ptr(), arguments.as_ptr(), arguments.len(), &mut length);
@@ -75,7 +75,7 @@ pub(super) fn open(path: &Path) -> io::Result<NonNull<c_void>> {
 
 /// Runs `child` in a copy of this process, which then exits with the status that it returns.
 pub(super) fn fork(child: impl FnOnce() -> i32) -> io::Result<Pid> {
-    // SAFETY: the worker's only other thread waits in `wait_for_hangup`, holding no lock that the copy could need.
+    // SAFETY: the worker's other threads only wait, for a hangup or for this one, and hold no lock that the copy needs.
     let pid = unsafe { libc::fork() };
     if pid < 0 {
         return Err(io::Error::last_os_error());

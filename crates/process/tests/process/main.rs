@@ -4,6 +4,7 @@
 mod channel;
 mod child;
 mod conda;
+mod pip;
 
 use std::{env, path::PathBuf, process::Command, thread};
 
