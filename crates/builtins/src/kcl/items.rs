@@ -74,7 +74,7 @@ pub(super) fn read(
             Value::Null if release.skips_nulls => {}
             Value::Null => return Err(format!("item {index} of the output is None; v0.12.1 and later skip it")),
             Value::Array(_) => {
-                return Err(format!("item {index} of the output is a list, not an object; put * before it"));
+                return Err(format!("item {index} of the output is a list, not an object"));
             }
             _ => return Err(format!("item {index} of the output is a single value, not an object")),
         }
