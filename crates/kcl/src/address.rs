@@ -58,14 +58,12 @@ impl Address {
         if source.starts_with("oci://") {
             return Self::oci(source, None);
         }
-        let (location, subdir) = split_subdir(source.strip_prefix("git::").unwrap_or(source));
-        let mut subdir = subdir.map(str::to_owned);
-        let lookup = if source.starts_with("http") {
-            Lookup::Http(download(&location, subdir.is_some())?)
+        let (lookup, subdir) = if source.starts_with("http") {
+            let (location, subdir) = split_subdir(source);
+            (Lookup::Http(download(&location, subdir.is_some())?), subdir)
         } else {
-            let (location, folder) = expand_forge(&location)?;
-            subdir = [folder, subdir].into_iter().flatten().reduce(|outer, inner| format!("{outer}/{inner}"));
-            Lookup::Git(checkout(&location)?)
+            let (location, subdir) = split_repository(source)?;
+            (Lookup::Git(checkout(&location)?), subdir)
         };
         Ok(Self { name: shown(source), lookup, subdir, package: None })
     }
@@ -111,13 +109,20 @@ fn reference(host: &str, repository: &str, tag: Option<&str>, digest: Option<&st
 }
 
 /// Takes out go-getter's `//subdir`, which comes before the query.
-fn split_subdir(text: &str) -> (String, Option<&str>) {
+fn split_subdir(text: &str) -> (String, Option<String>) {
     let (location, query) = text.split_at(text.find('?').unwrap_or(text.len()));
     let (scheme, rest) = location.split_at(location.find("://").map_or(0, |at| at + "://".len()));
     match rest.split_once("//") {
-        Some((rest, subdir)) => (format!("{scheme}{rest}{query}"), Some(subdir.trim_matches('/'))),
+        Some((rest, subdir)) => (format!("{scheme}{rest}{query}"), Some(subdir.trim_matches('/').to_owned())),
         None => (text.to_owned(), None),
     }
+}
+
+/// A repository and a folder in it, from any of go-getter's spellings.
+pub(crate) fn split_repository(text: &str) -> Result<(String, Option<String>), Problem> {
+    let (location, subdir) = split_subdir(text.strip_prefix("git::").unwrap_or(text));
+    let (location, folder) = expand_forge(&location)?;
+    Ok((location, [folder, subdir].into_iter().flatten().reduce(|outer, inner| format!("{outer}/{inner}"))))
 }
 
 /// Makes a URL and a folder of `github.com/OWNER/REPOSITORY/FOLDER`, and of its like.
@@ -219,4 +224,29 @@ pub(crate) fn invalid(reason: impl Into<String>) -> Problem {
 
 fn unsupported(option: &str, supported: &str) -> Problem {
     invalid(format!("the option {option:?} is not supported; this kind of address takes {supported}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_go_getters_short_forms() {
+        for (source, url, name, subdir) in [
+            ("github.com/o/r", "https://github.com/o/r.git", None, None),
+            ("github.com/o/r.git/a/b?ref=x/y", "https://github.com/o/r.git", Some("x/y"), Some("a/b")),
+            ("gitlab.com/o/r/a//b", "https://gitlab.com/o/r.git", None, Some("a/b")),
+            ("git::bitbucket.org/o/r//a?ref=v1", "https://bitbucket.org/o/r.git", Some("v1"), Some("a")),
+            ("git::git@example.org:o/r.git//a", "ssh://git@example.org/o/r.git", None, Some("a")),
+            ("git::ssh://git@example.org:2222/r?ref=v1", "ssh://git@example.org:2222/r", Some("v1"), None),
+        ] {
+            let address = Address::of_source(source).unwrap();
+            let found =
+                (address.lookup.url().unwrap().0.as_str(), address.lookup.revision(), address.subdir.as_deref());
+            assert_eq!((found, address.name.as_str()), ((url, name, subdir), source));
+        }
+        for source in ["github.com/o", "github.com.example.org/o/r", "git::ssh://-x/r", "git::o/r"] {
+            assert!(Address::of_source(source).is_err(), "{source}");
+        }
+    }
 }

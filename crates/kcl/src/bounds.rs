@@ -57,7 +57,9 @@ impl Bounds {
 
     /// The nearest folder at or above `real`, and within the bounds, that has a kcl.mod.
     pub(crate) fn module_of<'a>(&self, real: &'a Path) -> Option<&'a Path> {
-        real.ancestors().take_while(|folder| self.contain(folder)).find(|folder| folder.join("kcl.mod").exists())
+        real.ancestors()
+            .take_while(|folder| self.contain(folder))
+            .find(|folder| folder.join("kcl.mod").symlink_metadata().is_ok())
     }
 
     /// Whether any file of the machine may be named.

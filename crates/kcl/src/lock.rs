@@ -23,7 +23,7 @@ use crate::{
 #[derive(Debug, Default)]
 pub(crate) struct Lock(BTreeMap<String, Entry>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Entry {
     /// `None` for a folder, and for what some versions of kpm wrote of a module of the default registry.
     pub(crate) address: Option<Address>,
@@ -55,7 +55,8 @@ impl Entry {
         } else {
             None
         };
-        let address = address.transpose().map_err(|problem| manifest::locate(problem, item))?;
+        // No dependency can have an address that is not valid, so such an entry is stale.
+        let Ok(address) = address.transpose() else { return Ok(Self::default()) };
         let sum = item.text("sum")?.zip(item.get("sum")?.map(Item::position));
         Ok(Self { address, version: item.text("version")?, sum })
     }

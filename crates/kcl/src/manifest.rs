@@ -65,7 +65,7 @@ impl Manifest {
 }
 
 /// Gives a bad address the line that it is on.
-pub(crate) fn locate(problem: Problem, item: Item<'_>) -> Problem {
+fn locate(problem: Problem, item: Item<'_>) -> Problem {
     match problem {
         Problem::Address(reason) => item.position().invalid(format!("dependency {}: {reason}", item.key)),
         problem => problem,
@@ -139,5 +139,6 @@ pub(crate) fn git_address(
     let name = address::shown(url) + &revision.name().map(|name| format!("?ref={name}")).unwrap_or_default();
     // To kpm, git:// is a way to say that an https:// URL is a repository.
     let url = url.strip_prefix("git://").map_or_else(|| url.to_owned(), |rest| format!("https://{rest}"));
-    Ok(Address { name, lookup: Lookup::Git(Checkout::new(&url, revision)?), subdir: None, package: None })
+    let (url, subdir) = address::split_repository(&url)?;
+    Ok(Address { name, lookup: Lookup::Git(Checkout::new(&url, revision)?), subdir, package: None })
 }

@@ -154,6 +154,7 @@ impl Module {
             folder = ledger.pin(finder.kcl.client.cache().get_or_fill(&key, fill).await?)?;
             bounds = Bounds::Tree(folder.clone());
         }
+        let root = folder.clone();
         let origin = answer.tag.map(|tag| Origin { lookup: address.lookup.clone(), tag, root, claimed_sum });
         Ok(Self { origin, ..Self::new(folder, address.name.clone(), bounds) })
     }

@@ -15,7 +15,7 @@ pub(crate) fn substitute(root: &Module, lock: &Lock, written: &Dependency) -> Op
     let by_root = by_root.into_iter().find(|address| address.lookup.revision().is_some());
     let chosen = by_root.unwrap_or(&written.address);
     let folder = format!("vendor/{}_{}", written.name, chosen.lookup.revision()?);
-    let address = if root.folder.join(&folder).is_dir() {
+    let address = if matches!(root.bounds.optional(&root.folder.join(&folder), &folder), Ok(Some(_))) {
         Address::local(&folder, folder.as_str().into())
     } else {
         by_root?.clone()
