@@ -1,6 +1,6 @@
 //! `flatplane render`.
 
-mod case;
+pub(crate) mod case;
 mod internal;
 
 use std::{fs, path::Path};

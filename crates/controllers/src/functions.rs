@@ -1,5 +1,6 @@
 //! The one resolver from a step's function to a built-in or a gRPC client.
 
+mod metrics;
 mod stand_in;
 mod turns;
 
@@ -7,29 +8,27 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use flatplane_api::{composition::Step, function};
-pub use flatplane_builtins::Options as BuiltinOptions;
-use flatplane_builtins::{Builtin, Version};
+use flatplane_builtins::{Builtin, Options, Version};
 use flatplane_compose::Functions;
-use flatplane_engine::{
-    Run,
-    metrics::{Labels, Timings, timings},
-};
-use flatplane_function::{Error, Function, Request, Response, Severity};
+use flatplane_engine::{Run, metrics::Labels};
+use flatplane_function::{Error, Function, Request, Response};
+use flatplane_kcl::eval::{Unavailable, library};
 use flatplane_object::Object;
 use flatplane_plan::{ReadError, Reader};
 use flatplane_remote::Client;
 pub use flatplane_remote::Transport;
 use parking_lot::Mutex;
-use prometheus_client::{
-    metrics::{counter::Counter, family::Family},
-    registry::Registry,
-};
+use prometheus_client::registry::Registry;
 use tokio::{
     sync::Semaphore,
     time::{Instant, timeout_at},
 };
 
-use self::turns::{Blocking, Remote};
+use self::{
+    metrics::Metrics,
+    turns::{Blocking, Remote},
+};
+use crate::pull_secrets;
 
 /// How many templates run at once. Each can take some hundred megabytes before it reaches a limit.
 const TEMPLATE_THREADS: usize = 8;
@@ -45,8 +44,10 @@ pub struct Settings {
     pub concurrency: usize,
     /// For endpoints that are not marked insecure.
     pub mutual_tls: Option<Transport>,
+    /// Where pull secrets are.
+    pub namespace: String,
     /// The built-ins' flags. `None` turns them all off.
-    pub builtins: Option<BuiltinOptions>,
+    pub builtins: Option<Options>,
 }
 
 /// Finds the way to run each Function object, and keeps the connections.
@@ -55,9 +56,7 @@ pub struct Resolver {
     /// By Function name, with what each was made from.
     clients: Mutex<HashMap<String, (String, Transport, Remote)>>,
     threads: Arc<Semaphore>,
-    requests: Family<Labels, Counter>,
-    responses: Family<Labels, Counter>,
-    seconds: Timings,
+    metrics: Metrics,
 }
 
 /// Where a function runs.
@@ -68,9 +67,36 @@ pub enum Runtime {
     Endpoint(String, Remote),
 }
 
+/// Why a function cannot run.
+pub struct Unrunnable {
+    /// For a person.
+    pub why: String,
+    /// Whether trying again may help, although no object changes.
+    pub may_pass: bool,
+}
+
+impl Unrunnable {
+    fn needs_image(why: impl std::fmt::Display) -> Self {
+        format!(
+            "the real image is needed because {why}, and this version of Flatplane cannot run packages; run the \
+             function yourself and give its HOST:PORT in the annotation {ENDPOINT}"
+        )
+        .into()
+    }
+}
+
+impl From<String> for Unrunnable {
+    fn from(why: String) -> Self {
+        Self { why, may_pass: false }
+    }
+}
+
 impl std::fmt::Display for Runtime {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
+            Self::Builtin(Builtin::Kcl, version) => {
+                write!(f, "built in, as {} {version}, with {}", Builtin::Kcl.name(), library::name())
+            }
             Self::Builtin(builtin, version) => write!(f, "built in, as {} {version}", builtin.name()),
             Self::Endpoint(address, _) => write!(f, "called at {address}"),
         }
@@ -80,36 +106,49 @@ impl std::fmt::Display for Runtime {
 impl Resolver {
     /// A resolver with no connections yet.
     pub fn new(settings: Settings, registry: &mut Registry) -> Self {
-        let (requests, responses, seconds) = (Family::default(), Family::default(), timings());
-        registry.register("function_run_function_request", "Calls of functions", requests.clone());
-        registry.register("function_run_function_response", "Calls of functions that have ended", responses.clone());
-        registry.register("function_run_function_seconds", "The time that a call takes", seconds.clone());
-        Self {
-            settings,
-            clients: Mutex::default(),
-            threads: Arc::new(Semaphore::new(TEMPLATE_THREADS)),
-            requests,
-            responses,
-            seconds,
-        }
+        let metrics = Metrics::new(registry, settings.builtins.as_ref().and_then(|options| options.kcl.as_ref()));
+        Self { settings, clients: Mutex::default(), threads: Arc::new(Semaphore::new(TEMPLATE_THREADS)), metrics }
     }
 
     /// Where `function` runs, or why it cannot.
-    pub async fn runtime(&self, function: &Object, reader: &dyn Reader) -> Result<Result<Runtime, String>, ReadError> {
+    pub async fn runtime(&self, function: &Object, run: &Run) -> Result<Result<Runtime, Unrunnable>, ReadError> {
         if let Some(address) = function.annotation(ENDPOINT) {
-            return Ok(self.client(function, address).map(|client| Runtime::Endpoint(address.to_owned(), client)));
+            let client = self.client(function, address).map_err(Unrunnable::from);
+            return Ok(client.map(|client| Runtime::Endpoint(address.to_owned(), client)));
         }
         self.forget(function.name());
-        let choice = match self.settings.builtins {
-            Some(_) => stand_in::choose(function, reader).await?,
-            None => Err("built-in functions are turned off".to_owned()),
+        let Some(options) = &self.settings.builtins else {
+            return Ok(Err(Unrunnable::needs_image("built-in functions are turned off")));
         };
-        Ok(choice.map(|(builtin, version)| Runtime::Builtin(builtin, version)).map_err(|why| {
-            format!(
-                "the real image is needed because {why}, and this version of Flatplane cannot run packages; run the \
-                 function yourself and give its HOST:PORT in the annotation {ENDPOINT}"
-            )
-        }))
+        let (builtin, version) = match stand_in::choose(function, run).await? {
+            Ok(choice) => choice,
+            Err(why) => return Ok(Err(Unrunnable::needs_image(why))),
+        };
+        let availability = match &options.kcl {
+            Some(kcl) if builtin == Builtin::Kcl => run.wait_for(kcl.evaluator().availability()).await,
+            _ => Ok(()),
+        };
+        Ok(match availability {
+            Ok(()) => Ok(Runtime::Builtin(builtin, version)),
+            Err(why @ Unavailable::Confinement(_)) => Err(Unrunnable::needs_image(why)),
+            Err(why) => Err(Unrunnable { why: why.to_string(), may_pass: true }),
+        })
+    }
+
+    /// `builtin`, with what it takes from its Function object.
+    async fn builtin(
+        &self,
+        (builtin, version): (Builtin, Version),
+        function: &Object,
+        run: &Run,
+    ) -> Result<Arc<dyn Function>, String> {
+        let mut options = self.settings.builtins.clone().unwrap_or_default();
+        if builtin == Builtin::Kcl {
+            let names: Vec<&str> = pull_secrets::names(function).collect();
+            options.pull_secrets = pull_secrets::keychain(run, &self.settings.namespace, &names).await?;
+        }
+        let function = builtin.function(version, &options);
+        Ok(if builtin.may_block() { Arc::new(Blocking { function, threads: self.threads.clone() }) } else { function })
     }
 
     /// Closes the connection to the Function of this name.
@@ -166,16 +205,12 @@ impl Functions for ForRun<'_> {
         let object = self.run.get(&function::kind().named(&name)).await;
         let object = object.map_err(|error| Error(format!("cannot get Function {name:?}: {error}")))?;
         let object = object.ok_or_else(|| Error(format!("there is no Function {name:?}")))?;
-        let runtime = self.resolver.runtime(&object, self.run).await.unwrap_or_else(|error| Err(error.to_string()));
-        let runtime = runtime.map_err(|why| Error(format!("Function {name:?} is unhealthy: {why}")))?;
-        let (function, target): (Arc<dyn Function>, String) = match runtime {
+        let unhealthy = |why: String| Error(format!("Function {name:?} is unhealthy: {why}"));
+        let runtime = self.resolver.runtime(&object, self.run).await.map_err(|error| unhealthy(error.to_string()))?;
+        let (function, target): (Arc<dyn Function>, String) = match runtime.map_err(|cannot| unhealthy(cannot.why))? {
             Runtime::Builtin(builtin, version) => {
-                let mut function =
-                    builtin.function(version, &self.resolver.settings.builtins.clone().unwrap_or_default());
-                if builtin.may_block() {
-                    function = Arc::new(Blocking { function, threads: self.resolver.threads.clone() });
-                }
-                (function, "builtin".to_owned())
+                let function = self.resolver.builtin((builtin, version), &object, self.run).await;
+                (function.map_err(|why| Error(format!("Function {name:?}: {why}")))?, "builtin".to_owned())
             }
             Runtime::Endpoint(address, client) => (Arc::new(client), address),
         };
@@ -189,7 +224,7 @@ impl Functions for ForRun<'_> {
 impl Function for Call<'_> {
     async fn run(&self, request: &Request) -> Result<Response, Error> {
         let ForRun { resolver, run, deadline } = self.within;
-        resolver.requests.get_or_create(&self.labels).inc();
+        resolver.metrics.began(&self.labels);
         let began = Instant::now();
         let result = run.wait_for(timeout_at(deadline, self.function.run(request))).await.unwrap_or_else(|_| {
             let limit = resolver.settings.timeout;
@@ -201,15 +236,7 @@ impl Function for Call<'_> {
         for source in result.iter().flat_map(|response| &response.sources) {
             source.moved.iter().for_each(|moved| run.wake_on(&source.name, moved));
         }
-        let severity = match &result {
-            Err(_) => "Error",
-            Ok(response) if response.is_fatal() => "Fatal",
-            Ok(response) if response.results.iter().any(|result| result.severity == Severity::Warning) => "Warning",
-            Ok(_) => "Normal",
-        };
-        let labels = [self.labels.clone(), vec![("result_severity", severity.to_owned())]].concat();
-        resolver.responses.get_or_create(&labels).inc();
-        resolver.seconds.get_or_create(&labels).observe(began.elapsed().as_secs_f64());
+        resolver.metrics.ended(&self.labels, &result, began.elapsed());
         result
     }
 }

@@ -5,6 +5,7 @@ mod composition;
 pub mod crd;
 mod definition;
 pub mod functions;
+pub mod pull_secrets;
 mod revision;
 pub mod status;
 

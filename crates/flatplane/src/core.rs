@@ -12,6 +12,7 @@ use flatplane_serve::Listener;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
 use crate::{
+    builtins::Command,
     plane::{self, Listeners, Plane},
     signals,
 };
@@ -24,7 +25,7 @@ pub(crate) struct Args {
     /// The kubeconfig's context to use [default: its current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// The namespace of the leader's Lease. It is created if it is missing.
+    /// The namespace of the leader's Lease and of pull secrets. It is created if it is missing.
     #[arg(long, short, env = "POD_NAMESPACE", default_value = "crossplane-system")]
     namespace: String,
     /// Write only while holding the Lease. With `=false`, nothing keeps a second engine out.
@@ -49,7 +50,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let stop = signals::stop_token()?;
     let config = args.config().await?;
     let cluster = config.cluster_url.clone();
-    let plane = Plane::new(config, &args.engine)?;
+    let plane = Plane::new(config, &args.engine, args.engine.functions(Command::Cluster, &args.namespace)?)?;
     let health = args.listen(args.health_probe_port).await.context("--health-probe-port")?;
     let metrics = args.listen(args.metrics_port).await.context("--metrics-port")?;
     let version = env!("CARGO_PKG_VERSION");

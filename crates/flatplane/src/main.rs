@@ -1,5 +1,6 @@
 //! The command line: parse, wire up, print.
 
+mod builtins;
 mod core;
 mod logging;
 mod manifests;
@@ -81,7 +82,10 @@ async fn run() -> ExitCode {
             logging.start(logging::Audience::Operator);
             core::run(args).await
         }
-        Command::Render(args) | Command::Composition(Composition::Render(args)) => render::run(*args).await,
+        Command::Render(args) | Command::Composition(Composition::Render(args)) => {
+            logging.start(logging::Audience::Person);
+            render::run(*args).await
+        }
         Command::Internal(Internal::Render(args)) => render::run_internal(args).await,
         Command::Internal(Internal::KclLibrary) => {
             logging.start(logging::Audience::Person);

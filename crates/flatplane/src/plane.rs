@@ -11,13 +11,15 @@ use anyhow::Context;
 use clap::{ArgAction, builder::BoolishValueParser};
 use flatplane_controllers::{
     Polling, crd,
-    functions::{BuiltinOptions, Resolver, Settings, Transport},
+    functions::{Resolver, Settings, Transport},
 };
 use flatplane_engine::{Api, Candidate, Controller, Engine};
 use flatplane_object::duration;
 use flatplane_serve::Listener;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
+
+use crate::builtins::{self, Command};
 
 #[derive(clap::Args)]
 #[group(id = "engine")]
@@ -46,9 +48,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "BOOL", default_value_t = true, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     enable_builtin_functions: bool,
-    /// Turn on the built-in function-auto-ready's gate CELHealthcheckCustomizations.
-    #[arg(long)]
-    enable_cel_health_checks: bool,
+    #[command(flatten)]
+    builtins: builtins::Args,
 }
 
 /// A control plane that has not yet started.
@@ -63,19 +64,24 @@ pub(crate) struct Listeners {
     pub(crate) metrics: Listener,
 }
 
+impl Args {
+    /// How `command` runs functions, with its pull secrets in `namespace`.
+    pub(crate) fn functions(&self, command: Command, namespace: &str) -> anyhow::Result<Settings> {
+        Ok(Settings {
+            timeout: self.pipeline_timeout,
+            concurrency: self.max_concurrent_reconciles.get().into(),
+            mutual_tls: self.tls_client_certs_dir.as_deref().map(mutual_tls).transpose()?,
+            namespace: namespace.to_owned(),
+            builtins: self.enable_builtin_functions.then(|| self.builtins.options(command)).transpose()?,
+        })
+    }
+}
+
 impl Plane {
-    pub(crate) fn new(config: kube::Config, args: &Args) -> anyhow::Result<Self> {
+    pub(crate) fn new(config: kube::Config, args: &Args, settings: Settings) -> anyhow::Result<Self> {
         let mut registry = Registry::default();
         let api = Api::new(config).context("cannot make a client from the kubeconfig")?;
         let engine = Engine::new(api, args.max_concurrent_reconciles.get().into(), &mut registry);
-        let settings = Settings {
-            timeout: args.pipeline_timeout,
-            concurrency: args.max_concurrent_reconciles.get().into(),
-            mutual_tls: args.tls_client_certs_dir.as_deref().map(mutual_tls).transpose()?,
-            builtins: args
-                .enable_builtin_functions
-                .then_some(BuiltinOptions { cel_health_checks: args.enable_cel_health_checks, ..Default::default() }),
-        };
         let functions = Arc::new(Resolver::new(settings, &mut registry));
         let interval = (!args.enable_realtime_compositions).then_some(args.poll_interval);
         let polling = Polling { interval, min_interval: args.min_poll_interval };

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Context;
 use flatplane_tools::render::{self, Options, Pair, internal};
 
-use crate::plane::positive_duration;
+use crate::{builtins, plane::positive_duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -56,18 +56,17 @@ pub(crate) struct Args {
     /// Also print the last context, as an object of kind Context.
     #[arg(long, short = 'c')]
     include_context: bool,
-    /// How long to wait for functions that run elsewhere.
+    /// How long to wait for functions that run elsewhere, and for KCL.
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = positive_duration)]
     timeout: Duration,
-    /// Turn on the built-in function-auto-ready's gate CELHealthcheckCustomizations.
-    #[arg(long)]
-    enable_cel_health_checks: bool,
     /// The flags that choose or feed the engine of Crossplane's CLI.
     #[arg(long = "crossplane-version", short = 'f', hide = true)]
     #[arg(aliases = ["crossplane-image", "crossplane-binary", "crossplane-docker-network", "cache-dir", "max-concurrency", "project-file"])]
     engine_flags: Vec<String>,
     #[arg(long, hide = true)]
     verbose: bool,
+    #[command(flatten)]
+    builtins: builtins::Args,
 }
 
 #[derive(clap::Args)]
@@ -105,7 +104,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         context_files: args.context_files,
         context_values: args.context_values,
         function_annotations: args.function_annotations,
-        cel_health_checks: args.enable_cel_health_checks,
+        builtins: args.builtins.options(builtins::Command::Render)?,
         timeout: args.timeout,
         converge: args.converge,
         include_full_composite: args.include_full_xr,

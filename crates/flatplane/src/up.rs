@@ -15,10 +15,13 @@ use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    builtins::Command,
     manifests::Manifests,
     plane::{self, Listeners, Plane},
     signals,
 };
+
+const NAMESPACE: &str = "crossplane-system";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -55,7 +58,7 @@ async fn serve(
     let config =
         Config::from_custom_kubeconfig(Kubeconfig::from_yaml(cluster.kubeconfig())?, &KubeConfigOptions::default())
             .await?;
-    let plane = Plane::new(config, &args.engine)?;
+    let plane = Plane::new(config, &args.engine, args.engine.functions(Command::Up, NAMESPACE)?)?;
     let engine = plane.engine.clone();
     let listen = || Listener::bind((Ipv4Addr::LOCALHOST, 0).into());
     let listeners =
@@ -70,7 +73,7 @@ async fn serve(
             return Ok(());
         };
         // The folder's lock keeps other processes from this identity, so a killed one's lease is ours at once.
-        let candidate = Candidate { namespace: "crossplane-system".to_owned(), identity: "flatplane-up".to_owned() };
+        let candidate = Candidate { namespace: NAMESPACE.to_owned(), identity: "flatplane-up".to_owned() };
         plane.run(Some(candidate), listeners, stop).await
     };
     let run_cluster = async {

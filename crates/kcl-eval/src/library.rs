@@ -18,40 +18,52 @@ use flatplane_process::{
 use crate::Unavailable;
 
 pub(crate) const VARIABLE: &str = "FLATPLANE_KCL_LIBRARY";
+/// The KCL of function-kcl v0.12.0 to v0.12.2. The next one takes the indentation out of strings in triple quotes, and
+/// so would change what existing compositions put out.
+const VERSION: &str = "0.12.3";
 
 fn pinned() -> Option<Wheel> {
     let (platform, sha256, path, size, member_sha256) = match (env::consts::OS, env::consts::ARCH) {
         ("linux", "x86_64") => (
             "manylinux2014_x86_64",
-            "7a85ccda309d7843d79848ebf597f6d3de547c0a0097b6c4d9f352d30497c959",
+            "3dee447beb85ad47ede4c7fd3eb1e8826802c29e1b2a5e55d24dc070f6dfda23",
             "kcl_lib/_kcl_lib.cpython-311-x86_64-linux-gnu.so",
-            25_283_720,
-            "b8accf41d13fcd6a0c774339f1d0db003988e513d1678a5e1855e5b16c2a88d7",
+            24_341_136,
+            "9c86a73569c52d489eed291f31c74d8208247a778d159deff0fd7a8f626e81f6",
         ),
         ("linux", "aarch64") => (
             "manylinux2014_aarch64",
-            "e615de9f1c24e38f411a09513db6b6ff07517e52e87470d44c9d407e07d2848b",
+            "1d023de6c5a00c87745eca0acaa42705db872fe7be9d8e95731cf5111ff4140f",
             "kcl_lib/_kcl_lib.cpython-311-aarch64-linux-gnu.so",
-            24_000_904,
-            "1f19eb929b41046f435c197f488263eed7de4216f7be8e8211df7753c6aa49a3",
+            23_013_040,
+            "b38432e40ce67538283fb3d07c3cb9b2fb76ae301f92afbb45de86db2d3bdb29",
         ),
         ("macos", "x86_64" | "aarch64") => (
             "macosx_11_0_arm64",
-            "44d2a1e330aae153493b7cabd3b0c2d35a2f07477b02d7e2b5aa0b0e603585ba",
+            "5c89e73efa7710821a533fc1ea69cf61b990ff3f4edc13a161f5966aa32c0e13",
             "kcl_lib/_kcl_lib.cpython-311-darwin.so",
-            42_400_688,
-            "a4c2736a6e5f537b1faf81882d51d5280c70096f366fbc00eb97312121df88da",
+            40_805_568,
+            "070b0fc41d9d6558f967343aa8df08be265c2e12b8c78395fce7da07f6a739fe",
         ),
         _ => return None,
     };
-    let member = Member { path, file_name: "libkcl-0.12.4.so", size, sha256: member_sha256 };
-    Some(Wheel { name: "kcl-lib", version: "0.12.4", python: "3.11", platform, sha256, member })
+    let member = Member { path, file_name: "libkcl-0.12.3.so", size, sha256: member_sha256 };
+    Some(Wheel { name: "kcl-lib", version: VERSION, python: "3.11", platform, sha256, member })
+}
+
+fn named() -> Option<PathBuf> {
+    env::var_os(VARIABLE).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Which KCL evaluates, for a person.
+pub fn name() -> String {
+    named().map_or_else(|| format!("KCL {VERSION}"), |_| format!("the KCL of {VARIABLE}"))
 }
 
 /// The library's absolute path: the one in `FLATPLANE_KCL_LIBRARY`, else the pinned one beside this executable or in
 /// the cache, downloaded if need be. A download goes on if the future is dropped.
 pub async fn obtain() -> Result<PathBuf, Unavailable> {
-    if let Some(named) = env::var_os(VARIABLE).filter(|value| !value.is_empty()).map(PathBuf::from) {
+    if let Some(named) = named() {
         return readable(&named).map_err(|cause| {
             Unavailable::Library(format!("{VARIABLE} must name KCL's shared library: {}: {cause}", named.display()))
         });

@@ -5,12 +5,12 @@ use std::{cmp::Reverse, sync::Arc};
 use async_trait::async_trait;
 use flatplane_api::function::{self, PACKAGE_LABEL};
 use flatplane_controllers::{
-    functions::Resolver,
+    functions::{Resolver, Unrunnable},
     status::{self, execute, warn_on_failure},
 };
 use flatplane_engine::{Controller, Engine, Failure, Run};
 use flatplane_object::{Condition, Id, Kind, Object, Selector, condition::Status};
-use flatplane_plan::{Action, Event, Plan, Propagation, Reader, Write, skip::Part};
+use flatplane_plan::{Action, Deadline, Event, Plan, Propagation, Reader, Write, skip::Part};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -47,7 +47,9 @@ impl Controller for Functions {
                     plan.stage(lock::create_if_missing(run).await?);
                     plan
                 }
-                Err(why) => unrunnable(&function, &why, &run.now()),
+                Err(Unrunnable { why, may_pass }) => {
+                    Plan { deadline: may_pass.then_some(Deadline::Backoff), ..unrunnable(&function, &why, &run.now()) }
+                }
             };
             execute(run, &plan).await.map(drop)
         };

@@ -11,6 +11,7 @@ use super::{block_on, eventually, until};
 pub(crate) struct Kube(pub(super) kube::Client);
 
 /// A Prometheus exposition.
+#[derive(Debug)]
 pub(crate) struct Metrics(pub(crate) String);
 
 /// A kind's plural. The tests' own kinds are named so that this holds.
@@ -56,6 +57,20 @@ impl Kube {
                 other => Ok(other),
             });
         result.unwrap()
+    }
+
+    /// Why the server refuses to create `object`.
+    #[track_caller]
+    pub(crate) fn refusal(&self, object: &Object) -> String {
+        match self.object(
+            Method::POST,
+            &collection(&object.kind(), object.namespace()),
+            "application/json",
+            object.as_value(),
+        ) {
+            Err(kube::Error::Api(status)) => status.message,
+            other => panic!("it was not refused: {other:?}"),
+        }
     }
 
     #[track_caller]

@@ -16,7 +16,7 @@ use tokio::runtime::Runtime;
 
 pub(crate) use self::{
     kube::{Kube, Metrics},
-    plane::{Engine, Plane, Process, scratch},
+    plane::{Engine, KCL_LIBRARY, Plane, Process, own_cache, scratch},
     world::*,
 };
 

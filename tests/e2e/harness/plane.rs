@@ -27,6 +27,18 @@ pub(crate) fn scratch(name: &str) -> PathBuf {
     dir
 }
 
+/// The variables that give a process an empty cache in `dir`, and KCL's library from the shared one.
+pub(crate) fn own_cache(dir: &Path) -> [(&'static str, String); 2] {
+    let cache = dir.join("cache").to_str().unwrap().to_owned();
+    [("FLATPLANE_CACHE_DIR", cache), ("FLATPLANE_KCL_LIBRARY", KCL_LIBRARY.clone())]
+}
+
+pub(crate) static KCL_LIBRARY: LazyLock<String> = LazyLock::new(|| {
+    let output = Command::new(env!("CARGO_BIN_EXE_flatplane")).args(["internal", "kcl-library"]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
+});
+
 /// A running `flatplane`. It ends when this is dropped, or when the tests' process does.
 pub(crate) struct Process {
     child: Child,
@@ -35,9 +47,13 @@ pub(crate) struct Process {
 
 impl Process {
     pub(crate) fn start(dir: &Path, args: &[&str]) -> Self {
+        Self::start_with(dir, args, &[])
+    }
+
+    fn start_with(dir: &Path, args: &[&str], variables: &[(&str, String)]) -> Self {
         let log = dir.join(format!("flatplane-{:08x}.log", fastrand::u32(..)));
         let mut command = Command::new(env!("CARGO_BIN_EXE_flatplane"));
-        command.args(args).current_dir(dir).stdin(Stdio::null());
+        command.args(args).envs(variables.iter().cloned()).current_dir(dir).stdin(Stdio::null());
         Self { child: block_on(async { Child::spawn("flatplane", command, &log).unwrap() }), log }
     }
 
@@ -149,7 +165,13 @@ impl Plane {
     /// Starts an engine, and waits until it leads.
     #[track_caller]
     pub(crate) fn engine(&self, flags: &[&str]) -> Engine {
-        let engine = self.candidate("kubeconfig", flags);
+        self.engine_with(flags, &[])
+    }
+
+    /// The same, with these variables in its environment.
+    #[track_caller]
+    pub(crate) fn engine_with(&self, flags: &[&str], variables: &[(&str, String)]) -> Engine {
+        let engine = self.start_engine("kubeconfig", flags, variables);
         engine.wait_until_leading();
         engine
     }
@@ -157,10 +179,16 @@ impl Plane {
     /// Starts an engine, and waits only until it listens.
     #[track_caller]
     pub(crate) fn candidate(&self, kubeconfig: &str, flags: &[&str]) -> Engine {
+        self.start_engine(kubeconfig, flags, &[])
+    }
+
+    #[track_caller]
+    fn start_engine(&self, kubeconfig: &str, flags: &[&str], variables: &[(&str, String)]) -> Engine {
         let ports = ["--bind-address=127.0.0.1", "--health-probe-port=0", "--metrics-port=0"];
-        let process = Process::start(
+        let process = Process::start_with(
             &self.dir,
             &[&["core", "start", "--debug", "--kubeconfig", kubeconfig], &ports[..], flags].concat(),
+            variables,
         );
         let first: Value = eventually(|| {
             let output = process.output();

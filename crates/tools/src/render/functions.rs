@@ -4,8 +4,9 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use flatplane_api::composition::Step;
-use flatplane_builtins::{Nearest, Version};
+use flatplane_builtins::{Builtin, Nearest, Version};
 use flatplane_function::{Error as CallError, Function, Request, Response};
+use flatplane_kcl::Evaluator;
 use flatplane_remote::{Client, Transport};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
@@ -22,14 +23,19 @@ const DEFAULT_TARGET: &str = "localhost:9443";
 pub(super) struct Functions<'a> {
     /// By name. Only a function that a step uses can fail the render.
     entries: HashMap<String, Result<Entry, String>>,
-    deadline: Instant,
+    deadline: Mutex<Instant>,
     timeout: Duration,
     notes: Notes<'a>,
 }
 
 enum Entry {
-    /// With what to say when it is first used.
-    Builtin(Arc<dyn Function>, Mutex<Option<String>>),
+    Builtin {
+        function: Arc<dyn Function>,
+        /// What to say when it is first used.
+        warning: Mutex<Option<String>>,
+        /// What it evaluates with, if it is function-kcl.
+        kcl: Option<Evaluator>,
+    },
     /// With whether the user has been told that it is awaited.
     Remote(Client, Mutex<bool>),
 }
@@ -50,7 +56,7 @@ impl<'a> Functions<'a> {
     }
 
     fn new(entries: HashMap<String, Result<Entry, String>>, timeout: Duration, notes: Notes<'a>) -> Self {
-        Self { entries, deadline: Instant::now() + timeout, timeout, notes }
+        Self { entries, deadline: Mutex::new(Instant::now() + timeout), timeout, notes }
     }
 }
 
@@ -92,12 +98,8 @@ fn entry(source: &Source, options: &Options) -> Result<Result<Entry, String>, Er
     let warning = doubt.map(|doubt| {
         format!("warning: Function {:?}: {doubt}; using the built-in {} {release}", function.name(), builtin.name())
     });
-    let options = flatplane_builtins::Options {
-        cel_health_checks: options.cel_health_checks,
-        file_system: true,
-        ..Default::default()
-    };
-    Ok(Ok(Entry::Builtin(builtin.function(version, &options), Mutex::new(warning))))
+    let kcl = options.builtins.kcl.as_ref().filter(|_| builtin == Builtin::Kcl).map(|kcl| kcl.evaluator().clone());
+    Ok(Ok(Entry::Builtin { function: builtin.function(version, &options.builtins), warning: Mutex::new(warning), kcl }))
 }
 
 struct Call<'a> {
@@ -125,10 +127,16 @@ impl flatplane_compose::Functions for Functions<'_> {
 impl Function for Call<'_> {
     async fn run(&self, request: &Request) -> Result<Response, CallError> {
         let Functions { deadline, timeout, notes, .. } = self.all;
-        match self.entry {
-            Entry::Builtin(function, warning) => {
+        let answer = match self.entry {
+            Entry::Builtin { function, warning, kcl } => {
                 warning.lock().take().into_iter().for_each(notes);
-                function.run(request).await
+                let Some(evaluator) = kcl else { return function.run(request).await };
+                // The first use downloads the library, which the time limit is not for.
+                let began = Instant::now();
+                evaluator.availability().await.map_err(|why| CallError(why.to_string()))?;
+                *deadline.lock() += began.elapsed();
+                let deadline = *deadline.lock();
+                timeout_at(deadline, function.run(request)).await
             }
             // A script may well start the function and the render together.
             Entry::Remote(client, told) => {
@@ -137,11 +145,10 @@ impl Function for Call<'_> {
                         notes(format!("{why}; waiting up to {timeout:?} for it"));
                     }
                 };
-                let answer = timeout_at(*deadline, client.run_when_ready(request, waiting)).await;
-                answer.unwrap_or_else(|_| {
-                    Err(CallError(format!("timed out: no answer within the --timeout of {timeout:?}")))
-                })
+                let deadline = *deadline.lock();
+                timeout_at(deadline, client.run_when_ready(request, waiting)).await
             }
-        }
+        };
+        answer.unwrap_or_else(|_| Err(CallError(format!("timed out: no answer within the --timeout of {timeout:?}"))))
     }
 }

@@ -34,7 +34,7 @@ pub struct Options {
     pub context_files: Vec<Pair>,
     pub context_values: Vec<Pair>,
     pub function_annotations: Vec<Pair>,
-    pub cel_health_checks: bool,
+    pub builtins: flatplane_builtins::Options,
     pub timeout: Duration,
     pub converge: bool,
     pub include_full_composite: bool,

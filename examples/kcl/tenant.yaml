@@ -1,0 +1,7 @@
+apiVersion: example.org/v1
+kind: Tenant
+metadata:
+  name: blue
+  namespace: default
+spec:
+  teams: [web, data]
