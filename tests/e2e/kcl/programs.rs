@@ -39,14 +39,14 @@ fn a_program_that_loops_recurses_or_eats_memory_fails_its_own_composite_and_no_o
     let plane = Plane::start("kcl-faults");
     let engine = plane.engine(&["--kcl-timeout=20s", "--kcl-memory-limit=256Mi", "--kcl-workers=2"]);
     let world = World::on(&plane, "faults").with_kcl();
-    let prelude = "_text = 'a' * 1000000\n_f = lambda n: int -> int { _f(n + 1) }";
+    let prelude = "_many = range(9999)\n_text = 'a' * 1000000\n_f = lambda n: int -> int { _f(n + 1) }";
     let program = |value: &str| kcl(json!({"source": showing(prelude, value)}));
     let good = world.run("good", program("option('params').oxr.spec.n"));
     let victim = world.run("victim", program("0"));
     world.shows(&victim, "0");
     let child = world.exists(&world.map("victim"));
 
-    let endless = "all a in range(9999) { all b in range(9999) { _text.count('aa') > 0 } }";
+    let endless = "all a in _many { all b in _many { _text.count('aa') > 0 } }";
     let loops = ["loop-a", "loop-b", "loop-c"].map(|name| world.run(name, program(endless)));
     let calls = |metrics: &Metrics, end| metrics.sum(&format!("function_run_function_{end}_total"), "kcl");
     until(|| engine.metrics(), |now| calls(now, "request") - calls(now, "response") >= 3.0);
@@ -59,7 +59,7 @@ fn a_program_that_loops_recurses_or_eats_memory_fails_its_own_composite_and_no_o
     for (value, complaint) in [
         ("_f(0)", "recursed too deeply"),
         ("len(['x' * 1000000 + str(n) for n in range(100000)])", "more than 256 MiB of memory"),
-        ("option('params').oxr.spec.absent + 1", "prog.k:8"),
+        ("option('params').oxr.spec.absent + 1", "prog.k:9"),
     ] {
         world.run("victim", program(value));
         world.unsynced(&victim, complaint);

@@ -42,7 +42,7 @@ async fn each_option_reaches_the_library() {
         (Options { sort_keys: true, ..none() }, "a: 4294967296\nb: null"),
         (Options { disable_none: true, ..none() }, "a: 4294967296"),
         (Options { show_hidden: true, ..none() }, "b: null\na: 4294967296\n_c: 3"),
-        (Options { path_selectors: vec!["a".into()], ..none() }, "4294967296"),
+        (Options { path_selectors: vec!["a".into()], ..none() }, "4294967296\n"),
         (Options { overrides: vec!["a=1".into()], ..none() }, "b: null\na: 1"),
     ] {
         assert_eq!(text(&evaluator, &program, &options).await, expected);
