@@ -4,64 +4,39 @@ use flatplane_object::Kind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{crd::Definition, package};
-
-/// On a revision, the name of its package.
-pub const PACKAGE_LABEL: &str = "pkg.crossplane.io/package";
+use crate::{
+    crd::Definition,
+    package::{self, PackageKind},
+};
 
 /// Function, at its stored version.
 pub fn kind() -> Kind {
-    Kind::new("pkg.crossplane.io/v1", "Function")
+    PackageKind::Function.kind()
 }
 
 /// FunctionRevision, at its stored version.
 pub fn revision_kind() -> Kind {
-    Kind::new("pkg.crossplane.io/v1", "FunctionRevision")
+    PackageKind::Function.revision_kind()
 }
 
 /// Installs a function that pipelines can call.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Function {
     /// The package to install.
-    pub spec: Spec,
+    pub spec: package::SpecWithRuntime,
     /// What is installed.
     #[serde(default)]
     pub status: package::Status,
-}
-
-/// A Function's spec.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Spec {
-    /// What every package has.
-    #[serde(flatten)]
-    pub package: package::Spec,
-    /// How it is run.
-    #[serde(flatten)]
-    pub runtime: package::Runtime,
 }
 
 /// One version of a Function, made when its image changes. Do not edit it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Revision {
     /// The image to install.
-    pub spec: RevisionSpec,
+    pub spec: package::RevisionSpecWithRuntime,
     /// What is installed, and where it answers.
     #[serde(default)]
     pub status: RevisionStatus,
-}
-
-/// A FunctionRevision's spec.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct RevisionSpec {
-    /// What every package revision has.
-    #[serde(flatten)]
-    pub package: package::RevisionSpec,
-    /// How it is run.
-    #[serde(flatten)]
-    pub runtime: package::Runtime,
-    /// Where its certificates go.
-    #[serde(flatten)]
-    pub secrets: package::RuntimeSecrets,
 }
 
 /// A FunctionRevision's status.

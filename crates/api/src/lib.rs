@@ -5,11 +5,13 @@
 
 pub mod common;
 pub mod composition;
+pub mod configuration;
 pub mod crd;
 pub mod environment;
 pub mod function;
 pub mod lock;
 pub mod package;
+pub mod provider;
 pub mod revision;
 pub mod runtime_config;
 mod schema;
@@ -26,6 +28,10 @@ pub fn crds() -> Vec<Object> {
         environment::definition(),
         function::definition(),
         function::revision_definition(),
+        provider::definition(),
+        provider::revision_definition(),
+        configuration::definition(),
+        configuration::revision_definition(),
         lock::definition(),
         runtime_config::definition(),
     ];

@@ -17,6 +17,48 @@ const UNQUALIFIED_IMAGE: &str = "must be a fully qualified image name, including
     digest. For example, 'registry.example.com/repo/package:tag' or \
     'registry.example.com/repo/package[:tag]@sha256:1234567890abcdef1234567890abcdef1234567890abcdef1234567890abcdef'.";
 
+/// On a revision, the name of its package.
+pub const PACKAGE_LABEL: &str = "pkg.crossplane.io/package";
+
+/// The three kinds of package.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "each is the kind of that name")]
+pub enum PackageKind {
+    Configuration,
+    Function,
+    Provider,
+}
+
+impl PackageKind {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Configuration, Self::Function, Self::Provider];
+
+    /// The one that `kind` is, or whose revision it is.
+    pub fn of(kind: &Kind) -> Option<Self> {
+        let name = kind.name().strip_suffix("Revision").unwrap_or(kind.name());
+        Self::ALL.into_iter().find(|known| known.name() == name && known.kind().group() == kind.group())
+    }
+
+    /// As in a manifest's `kind`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Configuration => "Configuration",
+            Self::Function => "Function",
+            Self::Provider => "Provider",
+        }
+    }
+
+    /// The package, at its stored version.
+    pub fn kind(self) -> Kind {
+        Kind::new("pkg.crossplane.io/v1", self.name())
+    }
+
+    /// Its revision, at its stored version.
+    pub fn revision_kind(self) -> Kind {
+        Kind::new("pkg.crossplane.io/v1", &format!("{}Revision", self.name()))
+    }
+}
+
 /// Which package to install.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -33,6 +75,17 @@ pub struct Spec {
     /// How to install it.
     #[serde(flatten)]
     pub options: Options,
+}
+
+/// The spec of a package that runs.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct SpecWithRuntime {
+    /// What every package has.
+    #[serde(flatten)]
+    pub package: Spec,
+    /// How it is run.
+    #[serde(flatten)]
+    pub runtime: Runtime,
 }
 
 /// The settings that a package hands down to its revisions.
@@ -130,6 +183,20 @@ pub struct RevisionSpec {
     /// How to install it.
     #[serde(flatten)]
     pub options: Options,
+}
+
+/// The spec of a revision that runs.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct RevisionSpecWithRuntime {
+    /// What every package revision has.
+    #[serde(flatten)]
+    pub package: RevisionSpec,
+    /// How it is run.
+    #[serde(flatten)]
+    pub runtime: Runtime,
+    /// Where its certificates go.
+    #[serde(flatten)]
+    pub secrets: RuntimeSecrets,
 }
 
 /// The Secrets that hold a runtime's certificates.

@@ -1,6 +1,6 @@
 //! Revisions and CRDs against Crossplane's answers to our cases.
 
-use flatplane_api::{composition, crds, function, revision, xrd};
+use flatplane_api::{composition, crds, function, package, revision, xrd};
 use flatplane_object::{Kind, Object, object};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -98,7 +98,7 @@ fn a_function_reads_into_its_shared_parts() {
     let function = object! {
         "spec": {"package": "example.org/f:v1", "packagePullPolicy": "Never", "runtimeConfigRef": {"name": "small"}},
     };
-    let function::Spec { package, runtime } = function.decode::<function::Function>().unwrap().spec;
+    let package::SpecWithRuntime { package, runtime } = function.decode::<function::Function>().unwrap().spec;
     assert_eq!(package.package, "example.org/f:v1");
     assert_eq!(package.options.package_pull_policy.as_deref(), Some("Never"));
     assert_eq!(runtime.runtime_config_ref.unwrap().name, "small");

@@ -1,6 +1,6 @@
 //! Whether a revision's functions can compose.
 
-use flatplane_api::{composition::Step, function};
+use flatplane_api::{composition::Step, function, package::PACKAGE_LABEL};
 use flatplane_object::{Condition, Selector, condition::Status};
 use flatplane_plan::{ReadError, Reader};
 
@@ -11,7 +11,7 @@ pub const VALID_PIPELINE: &str = "ValidPipeline";
 pub async fn pipeline_validity(steps: &[Step], reader: &dyn Reader) -> Result<Condition, ReadError> {
     for step in steps {
         let name = &step.function_ref.name;
-        let selector = Selector::all(function::revision_kind()).with_label(function::PACKAGE_LABEL, name);
+        let selector = Selector::all(function::revision_kind()).with_label(PACKAGE_LABEL, name);
         for revision in reader.list(&selector).await? {
             let capabilities = revision.items(&["status", "capabilities"]);
             let composes = capabilities.iter().filter_map(|capability| capability.as_str()).any(|capability| {

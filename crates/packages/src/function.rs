@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use async_trait::async_trait;
-use flatplane_api::function::{self, PACKAGE_LABEL};
+use flatplane_api::{function, package::PACKAGE_LABEL};
 use flatplane_controllers::{
     functions::{Resolver, Unrunnable},
     status::{self, execute, warn_on_failure},
