@@ -4,11 +4,14 @@
 
 mod function;
 mod lock;
+mod settings;
 
 use std::sync::Arc;
 
 use flatplane_controllers::functions::Resolver;
 use flatplane_engine::Controller;
+
+pub use self::settings::{Runtime, Runtimes, Settings};
 
 /// The controllers of packages.
 pub fn controllers(functions: Arc<Resolver>) -> Vec<Arc<dyn Controller>> {
