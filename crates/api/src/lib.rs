@@ -3,6 +3,7 @@
 //! The types are for reading. Their doc comments are the descriptions that `kubectl explain` shows; everything else in
 //! their schemas, down to the messages of rules, is Crossplane's API and must stay as it is.
 
+pub mod activation;
 pub mod common;
 pub mod composition;
 pub mod configuration;
@@ -10,6 +11,7 @@ pub mod crd;
 pub mod environment;
 pub mod function;
 pub mod lock;
+pub mod managed;
 pub mod package;
 pub mod provider;
 pub mod revision;
@@ -26,6 +28,8 @@ pub fn crds() -> Vec<Object> {
         composition::definition(),
         revision::definition(),
         environment::definition(),
+        managed::definition(),
+        activation::definition(),
         function::definition(),
         function::revision_definition(),
         provider::definition(),

@@ -2,7 +2,7 @@
 
 use flatplane_object::Kind;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     common::{Status, nullable},
@@ -30,16 +30,19 @@ pub struct Lock {
 }
 
 /// An installed package.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Package {
     /// The name of its active revision.
     pub name: String,
     /// The group and version of its type.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub api_version: Option<String>,
     /// Its kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     /// Its kind. Deprecated: use apiVersion and kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub r#type: Option<PackageType>,
     /// Its image, without the tag or digest.
     pub source: String,
@@ -51,23 +54,26 @@ pub struct Package {
 }
 
 /// A package that another one needs.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Dependency {
     /// Its image, without a tag or digest.
     pub package: String,
     /// The group and version of its type.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub api_version: Option<String>,
     /// Its kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     /// Its kind. Deprecated: use apiVersion and kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub r#type: Option<PackageType>,
     /// A range of semantic versions, or a digest.
     pub constraints: String,
 }
 
 /// A kind of package.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum PackageType {
     /// Definitions and Compositions.
     Configuration,

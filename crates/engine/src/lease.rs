@@ -10,8 +10,6 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::api::{Api, ApiError, Resource};
 
-/// Crossplane's, so that the two never run at once.
-const NAME: &str = "crossplane-leader-election-core";
 const DURATION: Duration = Duration::from_secs(60);
 /// We stop writing this long after a renewal was sent, well before anyone else may take over.
 const RENEW_DEADLINE: Duration = Duration::from_secs(50);
@@ -54,16 +52,25 @@ impl Fence {
 /// Who stands for election, and where.
 #[derive(Clone, Debug)]
 pub struct Candidate {
+    /// The Lease's name.
+    pub lease: &'static str,
     /// The Lease's namespace. It is created if it is missing.
     pub namespace: String,
     /// No two live processes may share it.
     pub identity: String,
 }
 
+impl Candidate {
+    /// The core's Lease. It is Crossplane's, so that the two never run at once.
+    pub const CORE: &str = "crossplane-leader-election-core";
+    /// The RBAC manager's Lease, which is Crossplane's too.
+    pub const RBAC: &str = "crossplane-leader-election-rbac";
+}
+
 /// The lease was lost, and all writes have stopped.
 #[derive(Debug, thiserror::Error)]
-#[error("lost the lease {NAME}: {0}")]
-pub struct LeaseLost(String);
+#[error("lost the lease {0}: {1}")]
+pub struct LeaseLost(&'static str, String);
 
 pub(crate) struct Election {
     api: Api,
@@ -88,14 +95,14 @@ impl Election {
 
     /// Returns once we hold the lease. Until then `waiting` is told why not, as an error if it is not a rival.
     pub(crate) async fn acquire(&mut self, waiting: impl Fn(Result<(), String>)) {
-        let mut said = String::new();
+        let (name, mut said) = (self.candidate.lease, String::new());
         loop {
             let (message, state) = match self.attempt(true).await {
                 Ok(Attempt::Held) => return,
-                Ok(Attempt::HeldBy(holder)) => (format!("waiting for the lease {NAME}, which {holder} holds"), Ok(())),
+                Ok(Attempt::HeldBy(holder)) => (format!("waiting for the lease {name}, which {holder} holds"), Ok(())),
                 Err(error) if error.code == Some(409) => (said.clone(), Ok(())),
                 Err(error) => {
-                    let message = format!("cannot get the lease {NAME}: {error}");
+                    let message = format!("cannot get the lease {name}: {error}");
                     (message.clone(), Err(message))
                 }
             };
@@ -110,7 +117,7 @@ impl Election {
 
     /// Renews the lease until that fails.
     pub(crate) async fn hold(&mut self) -> LeaseLost {
-        let mut pause = RENEW_EVERY;
+        let (name, mut pause) = (self.candidate.lease, RENEW_EVERY);
         let reason = loop {
             sleep_until((Instant::now() + pause).min(self.held_until)).await;
             if Instant::now() >= self.held_until {
@@ -121,14 +128,14 @@ impl Election {
                 Ok(Ok(Attempt::Held)) => RENEW_EVERY,
                 Ok(Ok(Attempt::HeldBy(holder))) => break format!("{holder} holds it now"),
                 Ok(Err(error)) => {
-                    tracing::warn!("cannot renew the lease {NAME}: {error}");
+                    tracing::warn!("cannot renew the lease {name}: {error}");
                     RETRY_EVERY
                 }
                 Err(_) => RETRY_EVERY,
             };
         };
         self.fence.close();
-        LeaseLost(reason)
+        LeaseLost(name, reason)
     }
 
     /// Lets the next candidate take over at once.
@@ -153,7 +160,7 @@ impl Election {
             return Ok(Attempt::HeldBy(rival.to_owned()));
         }
 
-        let id = self.leases.kind.in_namespace(Some(&self.candidate.namespace), NAME);
+        let id = self.leases.kind.in_namespace(Some(&self.candidate.namespace), self.candidate.lease);
         let mut lease = existing.clone().unwrap_or_else(|| Object::new(&id));
         let now = format!("{:.6}", jiff::Timestamp::now());
         if !ours {
@@ -203,7 +210,7 @@ impl Election {
     }
 
     fn path(&self) -> String {
-        format!("{}/{NAME}", self.leases.collection(Some(&self.candidate.namespace)))
+        format!("{}/{}", self.leases.collection(Some(&self.candidate.namespace)), self.candidate.lease)
     }
 }
 

@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use flatplane_object::{Id, Kind, Object, Selector};
 use flatplane_plan::{Deadline, Event, ReadError, Reader};
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::{
@@ -116,6 +117,18 @@ impl Run {
         self.select(selector, false).await
     }
 
+    /// Lists like [`Reader::list`], but parses only the fields that `T` has: for kinds that are many and large.
+    pub async fn list_as<T: DeserializeOwned>(&self, selector: &Selector) -> Result<Vec<T>, ReadError> {
+        let resource = self.resolve(&selector.kind).await?;
+        let mut entries = self.entries(selector, &resource, true).await?;
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        let parse = |entry: &Arc<Entry>| {
+            self.note(entry, &resource.kind);
+            serde_json::from_slice(&entry.bytes).map_err(|error| api::ApiError::garbled(error).into())
+        };
+        entries.iter().map(parse).collect()
+    }
+
     /// Waits for something outside the process.
     ///
     /// Invariant: faults stay local. However many owners wait on one slow function, the others still get their turn.
@@ -180,34 +193,47 @@ impl Run {
 
     async fn select(&self, selector: &Selector, from_store: bool) -> Result<Vec<Arc<Object>>, ReadError> {
         let resource = self.resolve(&selector.kind).await?;
-        if !can_match(selector, &resource) {
+        let entries = self.entries(selector, &resource, from_store).await?;
+        let mut objects = entries.iter().map(|entry| self.open(entry, &resource)).collect::<Result<Vec<_>, _>>()?;
+        flatplane_plan::sort_listed(&mut objects);
+        Ok(objects)
+    }
+
+    async fn entries(
+        &self,
+        selector: &Selector,
+        resource: &Resource,
+        from_store: bool,
+    ) -> Result<Vec<Arc<Entry>>, ReadError> {
+        if !can_match(selector, resource) {
             return Ok(Vec::new());
         }
         let followed = self.register(&selector.kind, Interest::Selection(selector.clone()));
         let stored = (followed && from_store).then(|| self.store().select(selector)).flatten();
         self.count_read(stored.is_some());
-        let entries = match stored {
+        Ok(match stored {
             Some(entries) => entries,
             None => {
                 let (ticket, mut entries) = (self.store().list_ticket(&selector.kind), Vec::new());
                 let each_page = |items: &[&serde_json::value::RawValue]| {
                     items.iter().try_for_each(|item| Entry::new(item.get().as_bytes()).map(|entry| entries.push(entry)))
                 };
-                self.engine.0.api.list(&resource, selector, each_page).await?;
+                self.engine.0.api.list(resource, selector, each_page).await?;
                 ticket.selected(selector, &entries);
                 entries
             }
-        };
-        let mut objects = entries.iter().map(|entry| self.open(entry, &resource)).collect::<Result<Vec<_>, _>>()?;
-        flatplane_plan::sort_listed(&mut objects);
-        Ok(objects)
+        })
     }
 
     fn open(&self, entry: &Entry, resource: &Resource) -> Result<Arc<Object>, ReadError> {
-        if let Some(version) = entry.version {
-            self.record.lock().read.entry(entry.name.id(&resource.kind)).or_insert(version);
-        }
+        self.note(entry, &resource.kind);
         Ok(entry.object(resource)?)
+    }
+
+    fn note(&self, entry: &Entry, kind: &Kind) {
+        if let Some(version) = entry.version {
+            self.record.lock().read.entry(entry.name.id(kind)).or_insert(version);
+        }
     }
 
     fn count_read(&self, from_store: bool) {

@@ -58,7 +58,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "flatplane".to_owned());
     let identity = format!("{host}_{:032x}", fastrand::u128(..));
-    let candidate = args.leader_election.then_some(Candidate { namespace: args.namespace, identity });
+    let candidate =
+        args.leader_election.then_some(Candidate { lease: Candidate::CORE, namespace: args.namespace, identity });
     plane.run(candidate, Listeners { health, metrics }, &stop).await?;
     tracing::info!("stopped");
     Ok(())

@@ -73,7 +73,8 @@ async fn serve(
             return Ok(());
         };
         // The folder's lock keeps other processes from this identity, so a killed one's lease is ours at once.
-        let candidate = Candidate { namespace: NAMESPACE.to_owned(), identity: "flatplane-up".to_owned() };
+        let candidate =
+            Candidate { lease: Candidate::CORE, namespace: NAMESPACE.to_owned(), identity: "flatplane-up".to_owned() };
         plane.run(Some(candidate), listeners, stop).await
     };
     let run_cluster = async {

@@ -10,6 +10,7 @@ mod object;
 pub mod openapi;
 pub mod quantity;
 mod selector;
+pub mod semver;
 pub mod yaml;
 
 pub use condition::Condition;

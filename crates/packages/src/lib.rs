@@ -3,7 +3,9 @@
 //! Nothing is pulled or deployed: a Function is either built in or called at an endpoint.
 
 mod function;
-mod lock;
+pub mod lock;
+pub mod managed;
+pub mod rbac;
 mod settings;
 
 use std::sync::Arc;
@@ -15,5 +17,10 @@ pub use self::settings::{Runtime, Runtimes, Settings};
 
 /// The controllers of packages.
 pub fn controllers(functions: Arc<Resolver>) -> Vec<Arc<dyn Controller>> {
-    vec![Arc::new(function::Functions { resolver: functions }), Arc::new(lock::Locks)]
+    vec![
+        Arc::new(function::Functions { resolver: functions }),
+        Arc::new(lock::Locks),
+        Arc::new(managed::Definitions),
+        Arc::new(managed::Policies),
+    ]
 }

@@ -15,7 +15,6 @@ mod math;
 mod network;
 mod random;
 mod regexp;
-pub mod semver;
 mod strings;
 mod time_values;
 mod versions;

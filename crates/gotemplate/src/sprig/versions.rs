@@ -2,10 +2,9 @@
 
 use std::cmp::Ordering;
 
-use super::{
-    Answer, STRING,
-    semver::{Constraints, Error, Version},
-};
+use flatplane_object::semver::{Constraints, Error, Version};
+
+use super::{Answer, STRING};
 use crate::{Args, Call, Failure, Function, Json, Opaque, Type, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[

@@ -1,9 +1,7 @@
 //! Sprig's functions as they were with older versions of the libraries under it, where the result differs.
 
-use flatplane_gotemplate::{
-    Args, Call, Failure, Function, Type, Value,
-    sprig::semver::{Constraints, Version},
-};
+use flatplane_gotemplate::{Args, Call, Failure, Function, Type, Value};
+use flatplane_object::semver::{Constraints, Version};
 
 const ANY: Type = Type::Any;
 

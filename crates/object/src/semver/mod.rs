@@ -1,6 +1,6 @@
 //! Versions and constraints by the rules of Masterminds/semver 3.4, which sprig and Crossplane's package manager use.
 //!
-//! They are looser than the standard's: `v1.2` is a version. The module depends on nothing else in this crate.
+//! They are looser than the standard's: `v1.2` is a version.
 
 mod constraint;
 
