@@ -59,3 +59,30 @@ need_registry() {
         apt-get download -q docker-registry && dpkg-deb -x ./*.deb .) ||
         install_packages "a container registry" docker-registry docker-distribution
 }
+
+# from_conda_forge NAME PACKAGE...: installs the packages once, in a folder of their own, and puts them first on PATH.
+from_conda_forge() {
+    prefix=${XDG_CACHE_HOME:-$HOME/.cache}/flatplane-test-tools/$1
+    shift
+    PATH=$prefix/bin:$PATH
+    [ "$(cat "$prefix/installed" 2>/dev/null)" != "$*" ] || return 0
+    echo "Installing $* in $prefix." >&2
+    if ! micromamba=$(command -v micromamba); then
+        # Flatplane knows where to get one. This is the build that the tests use.
+        need_rust
+        cargo test --locked --workspace --no-run
+        micromamba=$("${CARGO_TARGET_DIR:-target}/debug/flatplane" internal micromamba)
+    fi
+    rm -rf "$prefix"
+    "$micromamba" create --yes --quiet --prefix "$prefix" --root-prefix "${prefix%/*}/micromamba" \
+        --channel "${FLATPLANE_CONDA_CHANNEL:-conda-forge}" "$@" >&2
+    echo "$*" >"$prefix/installed"
+}
+
+# The tests' provider is written in Go.
+need_go() {
+    wanted=$(sed -n 's/^go //p' tests/provider/go.mod)
+    found=$(go env GOVERSION 2>/dev/null) || found=go0
+    [ "$(printf '%s\n' "$wanted" "${found#go}" | sort -V | head -n 1)" = "$wanted" ] ||
+        from_conda_forge go "go-nocgo=${wanted%.*}"
+}

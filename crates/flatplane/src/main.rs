@@ -56,6 +56,9 @@ enum Internal {
     /// Get KCL's library, downloading it if need be, and print its path.
     #[command(hide = true)]
     KclLibrary,
+    /// Get the pinned micromamba, with which the project's scripts install their tools, and print its path.
+    #[command(hide = true)]
+    Micromamba,
 }
 
 #[derive(Subcommand)]
@@ -87,6 +90,7 @@ async fn run() -> ExitCode {
             render::run(*args).await
         }
         Command::Internal(Internal::Render(args)) => render::run_internal(args).await,
+        Command::Internal(Internal::Micromamba) => print_micromamba().await,
         Command::Internal(Internal::KclLibrary) => {
             logging.start(logging::Audience::Person);
             flatplane_kcl_eval::library::obtain().await.map(|path| println!("{}", path.display())).map_err(Into::into)
@@ -103,6 +107,12 @@ async fn run() -> ExitCode {
             }
         }
     }
+}
+
+async fn print_micromamba() -> anyhow::Result<()> {
+    let cache = flatplane_process::conda::Cache::from_env()?;
+    println!("{}", flatplane_process::pip::micromamba(&cache).await?.display());
+    Ok(())
 }
 
 /// An error and its causes, less those that it already quotes.

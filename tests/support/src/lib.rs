@@ -4,5 +4,6 @@
 
 pub mod python;
 pub mod registry;
+pub mod runtimes;
 pub mod tls;
 pub mod web;

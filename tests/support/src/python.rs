@@ -10,7 +10,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-const FUNCTIONS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../functions");
+pub(crate) const FUNCTIONS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../functions");
 
 /// A running function that executes the Python source in its input's `script`. Dropping it stops it.
 #[derive(Debug)]
@@ -58,7 +58,7 @@ impl Drop for PythonFunction {
 }
 
 /// The Python of a virtual environment that has the requirements, made if need be.
-fn interpreter() -> PathBuf {
+pub(crate) fn interpreter() -> PathBuf {
     let requirements = Path::new(FUNCTIONS).join("requirements.txt");
     // An environment works only with the version of Python that made it.
     let version = run(Command::new("python3").arg("--version"));
@@ -77,7 +77,7 @@ fn interpreter() -> PathBuf {
     python
 }
 
-fn cache_dir() -> PathBuf {
+pub(crate) fn cache_dir() -> PathBuf {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let user_cache = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     variable("FLATPLANE_CACHE_DIR")

@@ -13,6 +13,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
+pub use self::program::micromamba;
 use crate::{SpawnError, archive, cache, conda, progress};
 
 /// Why a wheel's file could not be had.

@@ -1,7 +1,7 @@
 //! Which pip to run: the machine's, or else one from conda-forge.
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Duration,
 };
@@ -59,8 +59,7 @@ pub(super) async fn pip(cache: &Cache, scratch: &Path) -> Result<Command, Error>
         }
     }
 
-    let package = MICROMAMBA.iter().find(|package| package.platform == conda::platform()).ok_or(Error::NoPip)?;
-    let micromamba = cache.get(package).await?.join("micromamba");
+    let micromamba = micromamba(cache).await?;
     progress::note("pip is not installed, so borrowing one from conda-forge");
     let prefix = scratch.join("python");
     let mut create = command(&micromamba, &["create", "--yes", "--quiet", "--no-rc", "python=3.12", "pip"]);
@@ -72,6 +71,12 @@ pub(super) async fn pip(cache: &Cache, scratch: &Path) -> Result<Command, Error>
     }
     run("micromamba", create, scratch).await?;
     Ok(command(&prefix.join("bin/python"), &["-I", "-m", "pip"]))
+}
+
+/// The pinned micromamba, downloaded if need be.
+pub async fn micromamba(cache: &Cache) -> Result<PathBuf, Error> {
+    let package = MICROMAMBA.iter().find(|package| package.platform == conda::platform()).ok_or(Error::NoPip)?;
+    Ok(cache.get(package).await?.join("micromamba"))
 }
 
 fn command(program: &Path, arguments: &[&str]) -> Command {
