@@ -46,6 +46,9 @@ pub enum Error {
     /// It put out too much.
     #[error("the KCL program's output is larger than {}", Size(MAX_OUTPUT as u64))]
     OutputTooLarge,
+    /// Somebody removed some of its files.
+    #[error("some of the KCL program's files were removed from the cache; the next try fetches them again")]
+    Incomplete,
     /// Its process ended for another reason.
     #[error("the process that ran the KCL program {0}")]
     Crashed(String),

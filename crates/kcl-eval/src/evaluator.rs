@@ -81,11 +81,12 @@ impl Evaluator {
     /// their `arguments` do not. The program's files are read once for each identity.
     pub async fn sight(&self, program: &Program, options: &Options) -> Sight {
         let survey = Arc::clone(self.0.surveys.lock().get_or_insert(program.identity, Arc::default));
-        let survey = survey.get_or_init(|| async {
-            let program = program.clone();
-            tokio::task::spawn_blocking(move || Survey::of(&program)).await.unwrap_or_else(|_| Survey::unknown())
+        let survey = survey.get_or_try_init(|| async {
+            let surveyed = program.clone();
+            let survey = tokio::task::spawn_blocking(move || Survey::of(&surveyed)).await.map_err(drop)?;
+            if program.is_whole().await { Ok(survey) } else { Err(()) }
         });
-        survey.await.sight(options)
+        survey.await.unwrap_or(&Survey::unknown()).sight(options)
     }
 
     /// Evaluates `program`, unless the same call was made before and must give the same result. Dropping the future
@@ -120,7 +121,8 @@ impl Evaluator {
                 self.0.evaluations.fetch_add(1, Relaxed);
                 self.0.pool.call(library, call).await
             };
-            self.0.slots.run(program.identity, running).await
+            let answer = self.0.slots.run(program.identity, running).await?;
+            if program.is_whole().await { Ok(answer) } else { Err(Error::Incomplete) }
         };
         let answer = match answer.await {
             Ok(answer) => answer,

@@ -23,6 +23,6 @@ pub mod worker;
 
 pub use error::{Error, Unavailable};
 pub use evaluator::{Counts, Evaluator};
-pub use program::{Entries, Options, Output, Program};
+pub use program::{Entries, Keeper, Options, Output, Program};
 pub use settings::{Settings, WorkerCommand};
 pub use sight::Sight;

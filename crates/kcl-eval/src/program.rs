@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
 /// A program whose files are all on disk. Every path is absolute.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Program {
     /// A hash of every byte that it can read, inline code included, and of their paths.
     pub identity: [u8; 32],
@@ -17,9 +17,23 @@ pub struct Program {
     pub readable: Vec<PathBuf>,
     /// How errors name a folder, such as `oci://host/repository:tag` for a place in the cache.
     pub labels: Vec<(PathBuf, String)>,
+    /// Vouches for its files, if they are in a cache.
+    pub keeper: Option<Arc<dyn Keeper>>,
+}
+
+/// Knows which files a program had. KCL runs whichever it finds, so without one of them it may succeed with less.
+pub trait Keeper: fmt::Debug + Send + Sync {
+    /// Whether none has gone missing so far. Blocks.
+    fn is_whole(&self) -> bool;
 }
 
 impl Program {
+    /// Asked after its files were read, before anything is made of that.
+    pub(crate) async fn is_whole(&self) -> bool {
+        let Some(keeper) = self.keeper.clone() else { return true };
+        tokio::task::spawn_blocking(move || keeper.is_whole()).await.unwrap_or(false)
+    }
+
     /// All that it may read.
     pub(crate) fn roots(&self) -> impl Iterator<Item = &PathBuf> {
         self.readable.iter().chain(self.packages.values())

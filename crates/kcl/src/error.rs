@@ -48,12 +48,13 @@ pub(crate) enum Problem {
          permit it, pass --insecure-registry {0}"
     )]
     InsecureDependency(Host),
+    #[error("{0}; if it speaks plain HTTP on port 80, set the annotation {ANNOTATION}: \"true\" on the step's input")]
+    PerhapsInsecureSource(flatplane_oci::Error),
+    #[error("{0}; if it speaks plain HTTP on port 80, pass --insecure-registry {1}")]
+    PerhapsInsecure(flatplane_oci::Error, Host),
 
-    #[error(
-        "its sum is {found}, but {position} has {expected}; if it was published again on purpose, delete that entry \
-         and run `kcl mod update`"
-    )]
-    Sum { position: Position, expected: String, found: String },
+    #[error("{0}; if it was published again on purpose, delete that entry and run `kcl mod update`")]
+    Sum(Mismatch),
     #[error("modules depend on each other in a circle: {0}")]
     Cycle(String),
     #[error("the dependencies {0} and {1} are both imported as {2}; give one another name, with `package`")]
@@ -74,18 +75,15 @@ impl Problem {
     pub(crate) fn at(self, subject: impl fmt::Display, address: &str) -> Error {
         if matches!(self, Self::NotAllowed) { self.of(subject) } else { self.of(format!("{subject} {address}")) }
     }
+}
 
-    /// Replaces the advice on plain HTTP, which knows nothing of the annotation.
-    pub(crate) fn advise(self, source_host: Option<&Host>) -> Self {
-        match &self {
-            Self::Remote(error) => match error.needs_plain_http() {
-                Some(host) if Some(host) == source_host => Self::InsecureSource(host.clone()),
-                Some(host) => Self::InsecureDependency(host.clone()),
-                None => self,
-            },
-            _ => self,
-        }
-    }
+/// A lock's sum, and the other one that a dependency's files have.
+#[derive(Debug, thiserror::Error)]
+#[error("its sum is {found}, but {position} has {expected}")]
+pub(crate) struct Mismatch {
+    pub(crate) position: Position,
+    pub(crate) expected: String,
+    pub(crate) found: String,
 }
 
 /// A line of a file.

@@ -12,7 +12,7 @@ use crate::{
     Error,
     error::Problem,
     ledger::Ledger,
-    lock::Lock,
+    lock::{Lock, Verdict},
     lookup::{Finder, Lookup},
     manifest::Dependency,
     module::Module,
@@ -46,11 +46,19 @@ pub(crate) async fn resolve(
 ) -> Result<BTreeMap<String, Arc<Module>>, Error> {
     let graph = Graph::fetch(root, vendored.then_some(lock), finder, ledger).await?;
     let (mut packages, mut spellings) = (BTreeMap::new(), HashMap::new());
-    for (name, at) in graph.choose()? {
-        let Some(Node { module, wanted: Some(wanted), .. }) = graph.0.get(at) else { continue };
-        if let Some(entry) = lock.get(&name) {
-            entry.verify(module).await.map_err(|problem| blame(problem, wanted))?;
+    let choice = graph.choose()?;
+    let mut inner_locks = Vec::new();
+    for Node { module, .. } in choice.values().filter_map(|at| graph.0.get(*at)) {
+        match Lock::of(module, &finder.kcl.settings) {
+            Ok(lock) => inner_locks.push(lock),
+            Err(problem) => ledger.warnings.push(format!("a dependency's lock is passed over: {problem}")),
         }
+    }
+    for (name, at) in choice {
+        let Some(Node { module, wanted: Some(wanted), .. }) = graph.0.get(at) else { continue };
+        let doubt = verify(&name, module, lock, &inner_locks).await.map_err(|problem| blame(problem, wanted))?;
+        let warn = |doubt| format!("the dependency {name} from {} is used unverified: {doubt}", wanted.address.name);
+        ledger.warnings.extend(doubt.map(warn));
         let import = name.replace('-', "_");
         if let Some(other) = spellings.insert(import.clone(), name.clone()) {
             return Err(Problem::SameName(other, name, import).into());
@@ -58,6 +66,27 @@ pub(crate) async fn resolve(
         packages.insert(import, Arc::clone(module));
     }
     Ok(packages)
+}
+
+/// Holds a module to the root's lock, or else to those of the dependencies. Returns what is in doubt.
+///
+/// Only the root's can fail a step: kpm takes no sum from the others, and only their authors can mend them.
+async fn verify(name: &str, module: &Module, root: &Lock, inner: &[Lock]) -> Result<Option<String>, Problem> {
+    let is_by_digest =
+        module.origin.as_ref().is_some_and(|it| matches!(&it.lookup, Lookup::Oci(it) if it.digest.is_some()));
+    match root.compare(name, module).await? {
+        Some(Verdict::Wrong(mismatch)) => return Err(Problem::Sum(mismatch)),
+        _ if is_by_digest => return Ok(None),
+        Some(Verdict::Same) => return Ok(None),
+        Some(Verdict::Unproven(mismatch, reason)) => return Ok(Some(format!("{mismatch}; {reason}"))),
+        None => {}
+    }
+    for lock in inner {
+        if let Some(Verdict::Wrong(mismatch) | Verdict::Unproven(mismatch, _)) = lock.compare(name, module).await? {
+            return Ok(Some(format!("{mismatch}; if the files are right, put their sum in the source's own lock")));
+        }
+    }
+    Ok(None)
 }
 
 fn blame(problem: Problem, wanted: &Dependency) -> Error {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use flatplane_function::Source;
+use flatplane_kcl_eval::Keeper;
 use flatplane_oci::Tree;
 
 use crate::{
@@ -18,7 +19,25 @@ pub(crate) struct Ledger {
     /// Each is covered by one of `seen`: it is in a tree of the cache, or in a snapshot.
     pub(crate) readable: Vec<PathBuf>,
     pub(crate) labels: Vec<(PathBuf, String)>,
-    pub(crate) pins: Vec<Tree>,
+    pub(crate) pins: Pins,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// The trees of the cache that a program is made of.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pins(Vec<Tree>);
+
+impl Pins {
+    pub(crate) fn exist(&self) -> bool {
+        self.0.iter().all(Tree::exists)
+    }
+}
+
+impl Keeper for Pins {
+    /// Looks at every tree, so that all the damaged ones are fetched again at once.
+    fn is_whole(&self) -> bool {
+        self.0.iter().filter(|tree| !tree.is_whole()).count() == 0
+    }
 }
 
 pub(crate) struct Seen {
@@ -67,7 +86,7 @@ impl Ledger {
     /// Keeps a tree in the cache, and returns its path with no links.
     pub(crate) fn pin(&mut self, tree: Tree) -> Result<PathBuf, Problem> {
         let root = tree.path().canonicalize().map_err(Problem::Io);
-        self.pins.push(tree);
+        self.pins.0.push(tree);
         root
     }
 
@@ -75,7 +94,8 @@ impl Ledger {
         later.seen.into_iter().for_each(|seen| self.note(seen));
         self.readable.extend(later.readable);
         self.labels.extend(later.labels);
-        self.pins.extend(later.pins);
+        self.pins.0.extend(later.pins.0);
+        self.warnings.extend(later.warnings);
     }
 
     /// Two answers to one lookup are both kept, so that a load during which something moved is not used again.

@@ -3,8 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use flatplane_function::Source;
-use flatplane_kcl_eval::{Entries, Options, Program};
-use flatplane_oci::Tree;
+use flatplane_kcl_eval::{Entries, Keeper, Options, Program};
 use futures::future::try_join_all;
 
 use crate::{
@@ -64,7 +63,13 @@ async fn recall_or_build(
         loads.remove(&key);
     }
     let mut ledger = Ledger::default();
-    let loaded = Box::pin(build(spec, address, finder, &mut ledger)).await;
+    let mut loaded = Box::pin(build(spec, address, finder, &mut ledger)).await;
+    // What was made of a damaged tree is void, a failure too. Finding the damage has the cache fetch it again.
+    let pins = ledger.pins.clone();
+    if !crate::blocking(move || pins.is_whole()).await.unwrap_or(false) {
+        ledger = Ledger::default();
+        loaded = Box::pin(build(spec, address, finder, &mut ledger)).await;
+    }
     let sources = ledger.seen.iter().map(|seen| seen.source(&seen.answer)).collect();
     if let Some(loaded) = loaded.as_ref().ok().filter(|_| !ledger.seen.is_empty()) {
         loads.insert(key, Arc::new(Remembered { seen: ledger.seen, loaded: loaded.clone() }));
@@ -79,7 +84,7 @@ impl Remembered {
             let now = finder.look(&seen.lookup).await.map_err(drop)?;
             if now.mark() == seen.answer.mark() { Ok(seen.source(&now)) } else { Err(()) }
         });
-        try_join_all(checks.collect::<Vec<_>>()).await.ok().filter(|_| self.loaded.pins.iter().all(Tree::exists))
+        try_join_all(checks.collect::<Vec<_>>()).await.ok().filter(|_| self.loaded.pins.exist())
     }
 }
 
@@ -97,9 +102,7 @@ async fn build(
         let module =
             step.open(address, finder, ledger).await.map_err(|problem| problem.at("the source", &address.name))?;
         layers.add_module(&module, settings_files.is_empty())?;
-        if let Some((text, file)) = module.read("kcl.mod.lock")? {
-            lock = Lock::parse(&text, &file, settings)?;
-        }
+        lock = Lock::of(&module, settings)?;
         main = Some(Arc::new(module));
     }
     layers.add_files(&settings_files, finder, ledger).await?;
@@ -139,6 +142,8 @@ fn assemble(
     }
     identity.add(&(&work_dir, &packages, &readable, &labels));
     ledger.seen.iter().for_each(|seen| identity.add(&seen.answer.mark()));
-    let program = Program { identity: identity.bytes(), work_dir, entries, packages, readable, labels };
-    Loaded { program, options, pins: ledger.pins.clone() }
+    let pins = Arc::new(ledger.pins.clone());
+    let keeper = (!readable.is_empty()).then(|| Arc::clone(&pins) as Arc<dyn Keeper>);
+    let program = Program { identity: identity.bytes(), work_dir, entries, packages, readable, labels, keeper };
+    Loaded { program, options, warnings: ledger.warnings.clone(), pins }
 }

@@ -12,13 +12,28 @@ use crate::{
     address::Address,
     bounds::Bounds,
     document::{Document, Item},
-    error::{Position, Problem},
+    error::{Mismatch, Position, Problem},
     git::Revision,
     lookup::Lookup,
     manifest,
     module::Module,
     version, walk,
 };
+
+const FILTERED: &str = "kpm also sums the files that the module's include or exclude keeps from being published, so \
+    only its publisher's word vouches for them; name it by digest to be sure";
+const KEPT: &str = "either the tag has moved, or kpm kept the sum of another tag with the same version; if the files \
+    are right, delete that entry and run `kcl mod update`";
+/// kpm leaves out each path with `.git` in it, and so every file of a folder called `NAME.git`.
+const SUM_OF_NOTHING: &str = "47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=";
+
+/// What a lock says of a dependency's files.
+pub(crate) enum Verdict {
+    Same,
+    /// kpm writes such a lock for the right files too, for this reason.
+    Unproven(Mismatch, &'static str),
+    Wrong(Mismatch),
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Lock(BTreeMap<String, Entry>);
@@ -32,7 +47,12 @@ pub(crate) struct Entry {
 }
 
 impl Lock {
-    pub(crate) fn parse(text: &str, file: &str, settings: &Settings) -> Result<Self, Problem> {
+    /// Empty if the module has none.
+    pub(crate) fn of(module: &Module, settings: &Settings) -> Result<Self, Problem> {
+        module.read("kcl.mod.lock")?.map_or(Ok(Self::default()), |(text, file)| Self::parse(&text, &file, settings))
+    }
+
+    fn parse(text: &str, file: &str, settings: &Settings) -> Result<Self, Problem> {
         Document { file, text, first_line: 1 }.read(|top| {
             let items = top.get("dependencies")?.map(Item::entries).transpose()?.unwrap_or_default();
             let entries = items.into_iter().map(|item| Ok((item.key.to_owned(), Entry::read(item, settings)?)));
@@ -42,6 +62,27 @@ impl Lock {
 
     pub(crate) fn get(&self, name: &str) -> Option<&Entry> {
         self.0.get(name)
+    }
+
+    /// Compares the files of the dependency `name` with the sum, if there is one for them.
+    pub(crate) async fn compare(&self, name: &str, module: &Module) -> Result<Option<Verdict>, Problem> {
+        let Some((entry, origin)) = self.get(name).zip(module.origin.as_ref()) else { return Ok(None) };
+        let Some((expected, position)) = entry.sum_for(&origin.lookup, &origin.tag) else { return Ok(None) };
+        let root = origin.root.clone();
+        let found =
+            origin.sum.get_or_try_init(async || crate::blocking(move || sum(&root)).await?.map_err(Problem::Io));
+        let found = found.await?;
+        if found == expected {
+            return Ok(Some(Verdict::Same));
+        }
+        let mismatch = Mismatch { position: position.clone(), expected: expected.clone(), found: found.clone() };
+        let is_claimed = origin.claimed_sum.as_ref() == Some(expected);
+        let is_version = entry.version.as_ref().is_none_or(|version| version::same(version, &origin.tag));
+        Ok(Some(match (is_claimed, is_version) {
+            (true, _) if module.manifest.filters_files => Verdict::Unproven(mismatch, FILTERED),
+            (false, false) => Verdict::Unproven(mismatch, KEPT),
+            _ => Verdict::Wrong(mismatch),
+        }))
     }
 }
 
@@ -57,36 +98,18 @@ impl Entry {
         };
         // No dependency can have an address that is not valid, so such an entry is stale.
         let Ok(address) = address.transpose() else { return Ok(Self::default()) };
-        let sum = item.text("sum")?.zip(item.get("sum")?.map(Item::position));
+        let sum = item.text("sum")?.filter(|sum| sum != SUM_OF_NOTHING).zip(item.get("sum")?.map(Item::position));
         Ok(Self { address, version: item.text("version")?, sum })
     }
 
-    /// Compares a module's files with the sum.
-    pub(crate) async fn verify(&self, module: &Module) -> Result<(), Problem> {
-        let Some(origin) = &module.origin else { return Ok(()) };
-        let Some((expected, position)) = self.sum_for(&origin.lookup, &origin.tag) else { return Ok(()) };
-        // kpm sums the author's folder, not what it publishes. If they differ by design, only the claim can be checked.
-        if module.manifest.filters_files && origin.claimed_sum.as_ref() == Some(expected) {
-            return Ok(());
-        }
-        let root = origin.root.clone();
-        let found = crate::blocking(move || sum(&root)).await?.map_err(Problem::Io)?;
-        if found == *expected {
-            return Ok(());
-        }
-        Err(Problem::Sum { position: position.clone(), expected: expected.clone(), found })
-    }
-
-    /// The sum that a dependency must have, if this entry has one that can only have been made from it.
-    ///
-    /// kpm keeps an old sum for as long as the module's own version stays the same, so a sum is tied to a tag only if
-    /// that tag is the version. A branch and a folder are meant to change, and a commit proves more than a sum does.
+    /// The sum, if this entry is for that tag. A branch is meant to change, and a commit proves more than a sum does.
     fn sum_for(&self, lookup: &Lookup, tag: &str) -> Option<&(String, Position)> {
+        let is_tag = |version| version::same(version, tag);
         let same_place = match (self.address.as_ref().map(|address| &address.lookup), lookup) {
-            (None, Lookup::Oci(_)) => self.version.is_some(),
+            (None, Lookup::Oci(_)) => self.version.as_deref().is_some_and(is_tag),
             (Some(Lookup::Oci(locked)), Lookup::Oci(used)) => {
                 (&locked.host, &locked.repository) == (&used.host, &used.repository)
-                    && locked.tag.as_ref().is_none_or(|locked| locked == tag)
+                    && locked.tag.as_ref().map_or(self.version.as_deref().is_none_or(is_tag), |locked| locked == tag)
             }
             (Some(Lookup::Git(locked)), Lookup::Git(used)) => {
                 matches!(used.revision, Revision::Tag(_))
@@ -94,8 +117,7 @@ impl Entry {
             }
             _ => false,
         };
-        let tied = self.version.as_ref().is_none_or(|version| version::same(version, tag));
-        self.sum.as_ref().filter(|_| same_place && tied)
+        self.sum.as_ref().filter(|_| same_place)
     }
 }
 

@@ -51,8 +51,11 @@ impl Answer {
     }
 
     /// Equal for two answers if they lead to the same files.
+    ///
+    /// A program reads local files later than their snapshot did. With the stamps, the result of an edit in between is
+    /// not taken for that of the old files once the edit is undone.
     pub(crate) fn mark(&self) -> impl std::hash::Hash + PartialEq {
-        let snapshot = self.snapshot.as_ref().map(|snapshot| (&snapshot.path, &snapshot.survey.fingerprint));
+        let snapshot = self.snapshot.as_ref().map(|it| (&it.path, &it.survey.fingerprint, &it.survey.stamps));
         (&self.resolved, &self.tag, snapshot)
     }
 }
@@ -93,12 +96,13 @@ pub(crate) struct Finder<'a> {
 impl Finder<'_> {
     /// Uses the network only if the last answer is old.
     pub(crate) async fn look(&self, lookup: &Lookup) -> Result<Answer, Problem> {
-        self.ask(lookup).await.map_err(|problem| problem.advise(self.trust.source_host.as_ref()))
+        self.ask(lookup).await.map_err(|problem| self.trust.advise(problem, lookup, self.kcl.client.policy()))
     }
 
     /// The files of a remote lookup, and the sum that their publisher claims.
     pub(crate) async fn download(&self, lookup: &Lookup, answer: &Answer) -> Result<(Tree, Option<String>), Problem> {
-        self.get(lookup, &answer.resolved).await.map_err(|problem| problem.advise(self.trust.source_host.as_ref()))
+        let advise = |problem| self.trust.advise(problem, lookup, self.kcl.client.policy());
+        self.get(lookup, &answer.resolved).await.map_err(advise)
     }
 
     async fn ask(&self, lookup: &Lookup) -> Result<Answer, Problem> {

@@ -5,6 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use flatplane_oci::Tree;
+use tokio::sync::OnceCell;
+
 use crate::{
     address::Address,
     archive,
@@ -40,6 +43,8 @@ pub(crate) struct Origin {
     pub(crate) tag: String,
     pub(crate) root: PathBuf,
     pub(crate) claimed_sum: Option<String>,
+    /// That of its files, once a lock has asked for it.
+    pub(crate) sum: OnceCell<String>,
 }
 
 impl Module {
@@ -144,18 +149,19 @@ impl Module {
     async fn download(address: &Address, finder: &Finder<'_>, ledger: &mut Ledger) -> Result<Self, Problem> {
         let answer = ledger.look(finder, &address.name, &address.lookup).await?;
         let (tree, claimed_sum) = finder.download(&address.lookup, &answer).await?;
-        let root = ledger.pin(tree)?;
+        let root = ledger.pin(tree.clone())?;
         let mut bounds = Bounds::Tree(root.clone());
         let mut folder = package::subdir(&root, address.subdir.as_deref().unwrap_or_default(), &bounds)?;
         // go-getter takes a subfolder out of its repository. In place, KCL would take a kcl.mod above it for its own.
         if bounds.module_of(&folder).is_some_and(|module| module != folder) {
             let key = format!("subfolder {}", folder.display());
-            let fill = async |to: PathBuf| crate::blocking(move || copy(&folder, &to)).await?.map_err(Problem::Io);
+            let fill = async |to: PathBuf| crate::blocking(move || copy(&tree, &folder, &to)).await?;
             folder = ledger.pin(finder.kcl.client.cache().get_or_fill(&key, fill).await?)?;
             bounds = Bounds::Tree(folder.clone());
         }
         let root = folder.clone();
-        let origin = answer.tag.map(|tag| Origin { lookup: address.lookup.clone(), tag, root, claimed_sum });
+        let (lookup, sum) = (address.lookup.clone(), OnceCell::new());
+        let origin = answer.tag.map(|tag| Origin { lookup, tag, root, claimed_sum, sum });
         Ok(Self { origin, ..Self::new(folder, address.name.clone(), bounds) })
     }
 }
@@ -167,8 +173,14 @@ fn read_archive(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
+/// Copies a folder of `tree`. A copy of a part of it would pass for whole ever after.
+fn copy(tree: &Tree, from: &Path, to: &Path) -> Result<(), Problem> {
+    copy_files(from, to).map_err(Problem::Io)?;
+    if tree.is_whole() { Ok(()) } else { Err(flatplane_oci::Error::Interrupted.into()) }
+}
+
 /// Copies folders and files. Links are left out, as go-getter refuses them.
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
+fn copy_files(from: &Path, to: &Path) -> io::Result<()> {
     for (path, metadata) in walk::walk(from)? {
         let target = to.join(path.strip_prefix(from).map_err(io::Error::other)?);
         if metadata.is_dir() {

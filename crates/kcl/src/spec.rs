@@ -1,9 +1,11 @@
 //! What the operator and a step ask for, and what they get.
 
-use std::{fmt, path::PathBuf};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use flatplane_kcl_eval::{Options, Program};
-use flatplane_oci::{Keychain, Tree};
+use flatplane_oci::Keychain;
+
+use crate::ledger::Pins;
 
 /// The operator's settings.
 #[derive(Clone, Debug)]
@@ -88,5 +90,7 @@ pub struct Loaded {
     pub program: Program,
     /// Those of kcl.mod, then of the settings files, then of the step.
     pub options: Options,
-    pub(crate) pins: Vec<Tree>,
+    /// Each names a dependency whose files do not have the sum that a lock gives, where that is no proof of a fault.
+    pub warnings: Vec<String>,
+    pub(crate) pins: Arc<Pins>,
 }

@@ -25,6 +25,8 @@ pub(crate) struct Survey {
     pub(crate) digest: String,
     /// Changes whenever anything readable does.
     pub(crate) fingerprint: String,
+    /// Changes whenever a file is written, even with what it held before.
+    pub(crate) stamps: [u8; 32],
     /// So that the next survey reads only the files that changed.
     settled: HashMap<PathBuf, (Stamp, Arc<Content>)>,
 }
@@ -49,6 +51,7 @@ impl Survey {
     pub(crate) fn take(starts: Vec<PathBuf>, home: &Path, bounds: &Bounds, earlier: &Self) -> io::Result<Self> {
         let (mut survey, mut pending) = (Self::default(), starts);
         let (mut digests, mut unread) = (BTreeMap::new(), Fingerprint::default());
+        let mut stamps = Fingerprint::default();
         while let Some(top) = pending.pop() {
             if survey.covers(&top) {
                 continue;
@@ -57,6 +60,7 @@ impl Survey {
             survey.readable.push(top.clone());
             let mut leads = BTreeSet::new();
             for (path, metadata) in walk::walk(&top)? {
+                stamps.add(&(!metadata.is_dir()).then(|| Stamp::of(&metadata)));
                 if path.strip_prefix(&top).is_ok_and(|inner| inner.iter().any(|name| name == ".git")) {
                     unread.add(&(&path, Stamp::of(&metadata)));
                 } else if metadata.is_symlink() {
@@ -87,6 +91,7 @@ impl Survey {
         survey.digest = format!("sha256:{}", hex::encode(digest.finalize()));
         unread.add(&(&survey.digest, &survey.readable, home));
         survey.fingerprint = hex::encode(unread.bytes());
+        survey.stamps = stamps.bytes();
         Ok(survey)
     }
 

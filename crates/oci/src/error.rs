@@ -75,12 +75,22 @@ pub enum Trouble {
 }
 
 impl Error {
+    pub(crate) const REFUSED: &str = "the connection was refused";
+    pub(crate) const TIMED_OUT: &str = "it did not answer in time";
+
     /// The host to which permitting plain HTTP would get past this error.
     pub fn needs_plain_http(&self) -> Option<&Host> {
         match self {
             Self::NotHttps { host } | Self::PlainHttp { host } => Some(host),
             _ => None,
         }
+    }
+
+    /// The host, if it has no port and nothing answered on that of HTTPS. It may be down, or speak plain HTTP on 80.
+    pub fn may_need_plain_http(&self) -> Option<&Host> {
+        let Self::Unreachable { host, reason } = self else { return None };
+        let is_silent = [Self::REFUSED, Self::TIMED_OUT].iter().any(|silence| reason.starts_with(silence));
+        (is_silent && !host.has_port()).then_some(host)
     }
 
     /// Whether the question went unanswered, so that an earlier answer may stand in.

@@ -39,6 +39,10 @@ impl Host {
         port == self.port && Self::of(url).is_ok_and(|host| host.name == self.name)
     }
 
+    pub(crate) fn has_port(&self) -> bool {
+        self.port.is_some()
+    }
+
     pub(crate) fn is_loopback(&self) -> bool {
         let address = self.name.trim_matches(['[', ']']).parse::<IpAddr>();
         self.name == "localhost" || address.is_ok_and(|address| address.is_loopback())

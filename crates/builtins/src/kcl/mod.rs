@@ -117,6 +117,7 @@ impl Kcl {
         notes.sources = sources;
         // It keeps the program's files in the cache for as long as it lives.
         let loaded = loaded.map_err(|error| failed(&error))?;
+        notes.warnings.extend_from_slice(&loaded.warnings);
 
         let composite = desired_composite(request);
         let sight = runtime.evaluator().sight(&loaded.program, &loaded.options).await;

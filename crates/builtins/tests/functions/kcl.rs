@@ -140,3 +140,15 @@ fn a_file_is_a_source_also_when_it_fails() {
         assert_eq!(response.desired.resources.contains_key("a"), !is_fatal);
     }
 }
+
+#[test]
+fn a_doubt_about_a_lock_is_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("kcl.mod"), "").unwrap();
+    fs::write(folder.path().join("kcl.mod.lock"), "<<<<<<< HEAD").unwrap();
+    let mut request = request("items = []");
+    request["input"]["spec"]["dependencies"] = json!(format!("lib = {{ path = {:?} }}", folder.path()));
+    let response = wire::run(Builtin::Kcl, &options(), &request);
+    assert_eq!(response["results"][0]["severity"], "SEVERITY_WARNING");
+    assert!(response["results"][0]["message"].as_str().unwrap().contains("kcl.mod.lock:1"), "{response}");
+}

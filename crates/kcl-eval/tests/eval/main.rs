@@ -39,6 +39,7 @@ fn inline(code: &str) -> Program {
         packages: BTreeMap::new(),
         readable: Vec::new(),
         labels: Vec::new(),
+        keeper: None,
     }
 }
 

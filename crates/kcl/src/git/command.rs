@@ -67,11 +67,9 @@ impl<'a> Git<'a> {
     pub(super) fn new(policy: &'a Policy, access: &'a Access, url: &Url) -> Result<Self, Error> {
         let program = find_on_path("git");
         let program = program.ok_or_else(|| unable("there is no git on the PATH; install git 2.31 or later"))?;
-        // An unencrypted URL that was spelt out needs no annotation, but the operator may forbid it.
+        // git's own protocol is as unencrypted as plain HTTP.
         if matches!(url.scheme(), "http" | "git") {
-            let host = Host::of(url)?;
-            let as_http = Url::parse(&format!("http://{host}/")).map_err(unable)?;
-            policy.check(&as_http, &Access { plain_http: Some(host), ..Access::default() })?;
+            policy.check(&Url::parse(&format!("http://{}/", Host::of(url)?)).map_err(unable)?, access)?;
         }
         let scratch = TempDir::new().map_err(|error| unable(format!("TMPDIR must be writable: {}", error.kind())))?;
         Ok(Self { program, policy, access, url: url.clone(), scratch, work_tree: None })
@@ -134,11 +132,9 @@ impl<'a> Git<'a> {
         Ok(next)
     }
 
-    /// A host with no port stands for HTTPS, so its password is not sent to port 80 merely because a module says so.
     fn credentials(&self) -> Option<(&str, &str)> {
         let is_web = matches!(self.url.scheme(), "https" | "http");
-        let is_safe = self.url.port().is_some() || self.policy.check(&self.url, self.access).is_ok();
-        match self.access.keychain.get(&Host::of(&self.url).ok()?).filter(|_| is_web && is_safe)? {
+        match self.access.keychain.get(&Host::of(&self.url).ok()?).filter(|_| is_web)? {
             Credentials::Basic { username, password } => Some((username, password)),
             Credentials::IdentityToken(_) => None,
         }

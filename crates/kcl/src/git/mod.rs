@@ -121,8 +121,9 @@ impl Checkout {
 
     /// The files of a commit, with those of its submodules.
     pub(crate) async fn files(&self, commit: &str, client: &Client, access: &Access) -> Result<Tree, Error> {
-        // Submodules may be on any host, so all of the caller's credentials are its title to the files.
-        let key = format!("git {} {commit} {}", self.url, hex::encode(Fingerprint::of(&access.keychain)));
+        // Submodules may be on any host, so all of the caller's credentials and permissions are its title to the files.
+        let caller = Fingerprint::of(&(&access.keychain, &access.plain_http));
+        let key = format!("git {} {commit} {}", self.url, hex::encode(caller));
         let fill = async |folder| files::fill(client.policy(), access, &self.url, commit, folder).await;
         client.cache().get_or_fill(&key, fill).await
     }

@@ -27,6 +27,8 @@ struct Case {
     vendor: bool,
     output: Option<Value>,
     error: String,
+    /// A part of the one warning that comes with the output.
+    warning: Option<String>,
 }
 
 fn pairs(files: &BTreeMap<String, String>) -> Vec<(&str, &str)> {
@@ -58,6 +60,12 @@ async fn check(name: &str, case: &Value, repository: &str, registry: &Registry) 
         options: Options { arguments: case.arguments, ..Options::default() },
         ..Spec::default()
     };
+    let warnings = loader.load(&spec).await.1.map(|loaded| loaded.warnings).unwrap_or_default();
+    match (warnings.as_slice(), &case.warning) {
+        ([], None) => {}
+        ([warning], Some(expected)) if warning.contains(expected) => {}
+        _ => return Some(format!("{name}: {warnings:?}")),
+    }
     match loader.run(&spec).await {
         Ok(output) if Some(&output) == case.output.as_ref() => None,
         Err(error) if !case.error.is_empty() && error.contains(&case.error) && !error.contains("hunter2") => None,

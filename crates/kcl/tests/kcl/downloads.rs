@@ -1,17 +1,19 @@
 //! Files and archives at URLs.
 
 use std::{
+    fs,
     io::{Cursor, Write},
     sync::Arc,
 };
 
-use flatplane_kcl::{Spec, oci::Policy};
+use flatplane_kcl::{Loaded, Options, Spec, eval, oci::Policy};
 use flatplane_test_support::{
     registry::Module,
     tls::Certificate,
     web::{Response, Server},
 };
 use parking_lot::Mutex;
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::{
@@ -103,6 +105,46 @@ async fn notices_new_content_and_outlasts_the_server() {
     assert_eq!(loader.v(&step).await, 2);
     *content.lock() = "";
     assert_eq!(loader.restart(eager()).v(&step).await, 2);
+}
+
+#[tokio::test]
+async fn only_a_200_is_the_file() {
+    let server = Server::start(None, |request| Response::new(request.target[1..4].parse().unwrap(), ""));
+    for status in ["202", "204", "206"] {
+        let step = spec(format!("http://{}/{status}.k", server.host()));
+        Loader::new(eager()).refuses(&step, &[&format!(": {status} ")]).await;
+    }
+}
+
+/// KCL would run the files that are left, and the children of the others would be deleted.
+#[tokio::test]
+async fn a_module_that_has_lost_a_file_in_the_cache_gives_no_result_and_is_fetched_again() {
+    let files = [("m/a.k", "_v = [1]"), ("m/b.k", "_v += [option('params').b]"), ("m/z.k", "v = _v"), ("kcl.mod", "")];
+    let server =
+        Server::start(None, move |_| Response::new(200, zipped(&[&files[..], &[("n/n.k", "v = 3")]].concat())));
+    let loader = Loader::new(Policy::default());
+    let step = |folder: &str, b: u8| Spec {
+        options: Options { arguments: vec![("params".into(), format!(r#"{{"b": {b}}}"#))], ..Options::default() },
+        ..spec(format!("http://{}/m.zip//{folder}", server.host()))
+    };
+    let remove = |path: &str| {
+        let found = glob::glob(&format!("{}/content/trees/*/files/{path}", loader.cache.path().display())).unwrap();
+        assert_eq!(found.map(|path| fs::remove_file(path.unwrap()).unwrap()).count(), 1);
+    };
+
+    // Before a folder is copied out of it.
+    assert_eq!(loader.v(&step("n", 0)).await, 3);
+    remove("m/b.k");
+    let Loaded { program, options, .. } = &loader.load(&step("m", 2)).await.1.unwrap();
+    // Before the first look at it.
+    remove("b.k");
+    assert!(loader.kcl.evaluator().sight(program, options).await.sees_param("b"));
+    assert_eq!(loader.kcl.evaluator().run(program, options).await, Err(eval::Error::Incomplete));
+    assert_eq!(loader.v(&step("m", 2)).await, json!([1, 2]));
+    // Between two calls.
+    remove("b.k");
+    assert!(loader.run(&step("m", 3)).await.unwrap_err().contains("removed from the cache"));
+    assert_eq!(loader.v(&step("m", 3)).await, json!([1, 3]));
 }
 
 #[tokio::test]

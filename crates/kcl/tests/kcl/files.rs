@@ -111,7 +111,7 @@ async fn a_lone_file_brings_only_what_it_imports() {
     let first = program().await;
     assert_eq!(first.readable, [root.join("lib.k"), root.join("main.k")]);
     write(&root, &[("diary/today", "dear"), ("other.k", "")]);
-    assert_eq!(program().await, first);
+    assert_eq!(program().await.identity, first.identity);
     write(&root, &[("lib.k", "v = 2")]);
     assert_ne!(program().await.identity, first.identity);
 
@@ -155,4 +155,15 @@ async fn reads_a_kcl_mod_as_windows_saves_it_or_says_why_not() {
     assert_eq!(loader.v(&at(&root, "")).await, 1);
     fs::write(root.join("kcl.mod"), text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
     loader.refuses(&at(&root, ""), &["kcl.mod:1: this is not UTF-8"]).await;
+}
+
+#[tokio::test]
+async fn the_result_of_an_edit_that_came_after_the_load_does_not_outlast_the_edit() {
+    let (_folder, root) = folder(&[("main.k", "v = 1")]);
+    let (loader, step) = (Loader::of_files(Files::Any), at(&root, "main.k"));
+    let loaded = loader.load(&step).await.1.unwrap();
+    write(&root, &[("main.k", "v = 2")]);
+    assert_eq!(&*loader.kcl.evaluator().run(&loaded.program, &loaded.options).await.unwrap().yaml, "v: 2");
+    write(&root, &[("main.k", "v = 1")]);
+    assert_eq!(loader.v(&step).await, 1);
 }

@@ -78,7 +78,7 @@ async fn pulls_once_and_then_asks_nothing() {
     let loader = Loader::new(Policy { recheck: std::time::Duration::from_secs(3600), ..Policy::default() });
     let loads = join_all((0..20).map(|_| loader.load(&step))).await;
     let programs = loads.into_iter().map(|(_, loaded)| loaded.unwrap().program).collect::<Vec<_>>();
-    assert!(programs.iter().all(|program| *program == programs[0]));
+    assert!(programs.iter().all(|program| program.identity == programs[0].identity));
     assert_eq!((programs[0].readable.len(), registry.pulls().await), (2, 2));
 
     let asked = registry.requests().await;

@@ -2,7 +2,7 @@
 
 use std::{io::Read, net::TcpListener, os::unix::fs::symlink};
 
-use flatplane_kcl::{Files, Spec, oci::Policy};
+use flatplane_kcl::{Files, Settings, Spec, oci::Policy};
 use flatplane_test_support::{
     tls::Certificate,
     web::{Response, Server},
@@ -17,6 +17,10 @@ fn source(server: &Server, rest: &str) -> Spec {
     spec(format!("git::http://{}/{rest}", server.host()))
 }
 
+fn listing(server: &Server) -> Policy {
+    Policy { insecure: vec![server.host().parse().unwrap()], ..Policy::default() }
+}
+
 #[tokio::test]
 async fn takes_every_kind_of_ref_as_a_source_and_as_a_dependency() {
     let forge = Forge::new();
@@ -25,7 +29,8 @@ async fn takes_every_kind_of_ref_as_a_source_and_as_a_dependency() {
     forge.commit("r", &[("main.k", "v = 2")]);
     forge.git("r", "branch team/work");
     forge.commit("r", &[("main.k", "v = 3")]);
-    let (server, loader) = (Server::start(None, forge.handler()), Loader::new(Policy::default()));
+    let server = Server::start(None, forge.handler());
+    let loader = Loader::new(listing(&server));
     let dependency = |rest: &str| depending_on(&format!("{{ git = 'http://{}/r'{rest} }}", server.host()));
     for (key, name, value) in
         [("tag", "v1", 1), ("commit", &first, 1), ("commit", &first[..7], 1), ("branch", "team/work", 2)]
@@ -68,7 +73,8 @@ async fn finds_modules_within_a_repository_and_never_leaves_it() {
             ("greedy/kcl.mod", &manifest("greedy", "1.0.0", "up = { path = '../..' }")),
         ],
     );
-    let (server, loader) = (Server::start(None, forge.handler()), Loader::of_files(Files::Any));
+    let server = Server::start(None, forge.handler());
+    let loader = Loader::with(listing(&server), Settings { files: Files::Any, ..Settings::default() });
     let dependency = |rest: &str| depending_on(&format!("{{ git = 'http://{}/r'{rest} }}", server.host()));
     for (folder, value) in [("app?ref=main", 2), ("app/bare", 3), ("linked", 1)] {
         assert_eq!(loader.v(&source(&server, &format!("r//{folder}"))).await, value, "{folder}");
@@ -186,9 +192,28 @@ async fn plain_http_is_the_users_to_ask_for_and_the_operators_to_forbid() {
     assert_eq!(loader.v(&insecure(&secure)).await, 1);
 
     let forbidding = Policy { allow_opt_in: false, ..Policy::default() };
-    Loader::new(forbidding.clone()).refuses(&source(&server, "r"), &["forbidden"]).await;
-    let listing = Policy { insecure: vec![server.host().parse().unwrap()], ..forbidding };
+    Loader::new(forbidding).refuses(&source(&server, "r"), &["forbidden"]).await;
+    let listing = Policy { allow_opt_in: false, ..listing(&server) };
     assert_eq!(Loader::new(listing).v(&source(&server, "r")).await, 1);
+}
+
+#[tokio::test]
+async fn a_dependency_cannot_permit_itself_plain_http() {
+    let forge = Forge::new();
+    forge.commit("lib", &[("kcl.mod", ""), ("main.k", "v = 1")]);
+    let [own, other] = [(); 2].map(|()| Server::start(None, forge.handler()));
+    let loader = Loader::new(Policy::default());
+    let app = |name: &str, url: String| {
+        let manifest = format!("[dependencies]\nlib = {{ git = '{url}/lib' }}");
+        forge.commit(name, &[("kcl.mod", &manifest), ("main.k", "import lib\nv = lib.v")]);
+        source(&own, name)
+    };
+    assert_eq!(loader.v(&app("near", format!("http://{}", own.host()))).await, 1);
+    let advice = format!("--insecure-registry {}", other.host());
+    for (name, user) in [("far", ""), ("named", "anyone@")] {
+        loader.refuses(&app(name, format!("http://{user}{}", other.host())), &[&advice]).await;
+    }
+    assert!(other.requests().is_empty());
 }
 
 #[tokio::test]

@@ -70,6 +70,16 @@ impl Pin {
         self.held.is_in_place() && self.files.is_dir()
     }
 
+    /// Counts the files. An entry that has lost some loses its pin too, so that every process takes it for gone.
+    pub(super) fn is_whole(&self) -> bool {
+        let is_complete = self.files.parent().is_some_and(|entry| is_complete(entry).unwrap_or(false));
+        if !is_complete && self.held.is_in_place() {
+            let _ = fs::remove_file(&self.held.path);
+        }
+        // Last, since the files that were counted may be those of an entry that has taken its place.
+        is_complete && self.exists()
+    }
+
     pub(super) fn is(&self, other: &Self) -> bool {
         self.held.inode == other.held.inode
     }
@@ -123,12 +133,7 @@ impl Disk {
         let Some(held) = Held::take(File::open(&path)?, path, File::try_lock_shared)? else { return Ok(None) };
         let pin = Pin { held, files: entry.join("files") };
         if !self.counted.lock().contains(name) {
-            let mut count = 0;
-            walk(&pin.files, &mut |_, _| {
-                count += 1;
-                Ok(())
-            })?;
-            if measures(&entry).is_none_or(|(_, expected)| count < expected) {
+            if !is_complete(&entry)? {
                 return Ok(None);
             }
             let mut counted = self.counted.lock();
@@ -259,6 +264,15 @@ pub(super) fn private_folder(root: &Path, name: &str) -> io::Result<PathBuf> {
         fs::set_permissions(root, Permissions::from_mode(0o700))?;
     }
     Ok(folder)
+}
+
+fn is_complete(entry: &Path) -> io::Result<bool> {
+    let mut count = 0;
+    walk(&entry.join("files"), &mut |_, _| {
+        count += 1;
+        Ok(())
+    })?;
+    Ok(measures(entry).is_some_and(|(_, expected)| count >= expected))
 }
 
 /// The size of an entry and its count of files, as they were when it was filled.

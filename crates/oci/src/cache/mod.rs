@@ -51,6 +51,12 @@ impl Tree {
     pub fn exists(&self) -> bool {
         self.0.exists()
     }
+
+    /// Whether it still has all its files, and so had them for whoever read it earlier.
+    /// If not, it ceases to exist. Blocks.
+    pub fn is_whole(&self) -> bool {
+        self.0.is_whole()
+    }
 }
 
 impl Cache {

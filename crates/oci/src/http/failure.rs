@@ -16,10 +16,10 @@ pub(super) fn explain(host: &Host, error: reqwest::Error) -> Error {
         Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => return Error::NotHttps { host },
         Some(rustls::Error::InvalidCertificate(problem)) => return certificate(host, problem),
         Some(problem) => return Error::Unreachable { host, reason: format!("TLS failed: {problem}") },
-        None if error.is_timeout() => "it did not answer in time",
+        None if error.is_timeout() => Error::TIMED_OUT,
         None if says("dns error") => "its name, or its proxy's, does not resolve",
         None if says("tunnel error") => "the proxy did not connect to it",
-        None if has(io::ErrorKind::ConnectionRefused) => "the connection was refused",
+        None if has(io::ErrorKind::ConnectionRefused) => Error::REFUSED,
         None => "the connection failed",
     };
     Error::Unreachable { host, reason: reason.to_owned() }

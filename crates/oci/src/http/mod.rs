@@ -164,7 +164,12 @@ impl Http {
         if response.is_refusal() {
             return Err(refusal(&host, what, in_url || request.authorization.is_some()));
         }
-        response.success(&what).await?.bytes(&what, limit).await
+        let response = response.success(&what).await?;
+        // Any other success, such as 202 or 206, comes with a body that is not the file, or not all of it.
+        if response.status() != StatusCode::OK {
+            return Err(Error::protocol(&response.host, format!("{} for {what}", response.status())));
+        }
+        response.bytes(&what, limit).await
     }
 }
 

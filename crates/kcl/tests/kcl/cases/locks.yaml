@@ -5,7 +5,7 @@ the right sum:
   files:
     kcl.mod: &mod "[dependencies]\nlib = '1.0.0'"
     main.k: &main "import lib\nv = lib.v"
-    kcl.mod.lock: |
+    kcl.mod.lock: &right |
       [dependencies.lib]
       name = "lib"
       version = "1.0.0"
@@ -48,6 +48,7 @@ unless it covers files that were not published:
   published: {"lib:1.0.0": {sum: b3RoZXI=, kcl.mod: &filtered "[package]\nname = 'lib'\nversion = '1.0.0'\nexclude = ['docs']"}}
   files: {kcl.mod: *mod, main.k: *main, kcl.mod.lock: *wrong}
   output: {v: 1.0.0}
+  warning: "lib from oci://$REG/$REPO/lib:1.0.0 is used unverified: its sum is "
 and then it must be the lock's:
   ours: upstream checks no sum
   published: {"lib:1.0.0": {sum: dGhpcmQ=, kcl.mod: *filtered}}
@@ -68,11 +69,45 @@ an entry for another repository:
   output: {v: 1.0.0}
 a sum that kpm may have kept from another tag:
   published: {"lib:dev2": {kcl.mod: "[package]\nname = 'lib'\nversion = '1.0.0'"}}
-  files:
+  files: &dev2
     kcl.mod: "[dependencies]\nlib = { oci = 'oci://$REG/$REPO/lib', tag = 'dev2' }"
     main.k: *main
     kcl.mod.lock: "[dependencies.lib]\nname = 'lib'\nversion = '1.0.0'\nsum = 'b3RoZXI='\nreg = '$REG'\nrepo = '$REPO/lib'\noci_tag = 'dev2'"
   output: {v: dev2}
+  warning: "$DIR/kcl.mod.lock:4 has b3RoZXI=; either the tag has moved"
+but not one that this tag claims:
+  ours: upstream checks no sum
+  published: {"lib:dev2": {sum: b3RoZXI=, kcl.mod: "[package]\nname = 'lib'\nversion = '1.0.0'"}}
+  files: *dev2
+  error: has b3RoZXI=
+the sum of no files:
+  published: *lib
+  files: {kcl.mod: *mod, main.k: *main, kcl.mod.lock: "[dependencies.lib]\nversion = '1.0.0'\nsum = '47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"}
+  output: {v: 1.0.0}
+another sum in a dependency's lock:
+  published: &inner
+    "a:1.0.0": {dependencies: lib = "1.0.0", kcl.mod.lock: *wrong}
+    "lib:1.0.0": {B.k: "b = 1", a/z.k: "z = 1", a-b.k: "ab = 1", a.k: "a = 1"}
+  source: *main
+  dependencies: a = "1.0.0"
+  output: {v: 1.0.0}
+  warning: "but oci://$REG/$REPO/a:1.0.0/kcl.mod.lock:4 has b3RoZXI="
+which the source's lock overrules:
+  published: *inner
+  files: {kcl.mod: "[dependencies]\na = '1.0.0'", main.k: *main, kcl.mod.lock: *right}
+  output: {v: 1.0.0}
+the right sum in a dependency's lock:
+  published:
+    "a:1.0.0": {dependencies: lib = "1.0.0", kcl.mod.lock: *right}
+    "lib:1.0.0": {B.k: "b = 1", a/z.k: "z = 1", a-b.k: "ab = 1", a.k: "a = 1"}
+  files: {kcl.mod: "[dependencies]\na = '1.0.0'", main.k: *main}
+  output: {v: 1.0.0}
+a dependency's lock that is broken:
+  ours: upstream fails
+  published: {"lib:1.0.0": {kcl.mod.lock: "<<<<<<< HEAD"}}
+  files: {kcl.mod: *mod, main.k: *main}
+  output: {v: 1.0.0}
+  warning: "is passed over: oci://$REG/$REPO/lib:1.0.0/kcl.mod.lock:1: "
 a folder's sum:
   files:
     kcl.mod: "[dependencies]\nlib = { path = 'l' }"
