@@ -1,10 +1,12 @@
 //! The command line: parse, wire up, print.
 
 mod builtins;
+mod cluster;
 mod core;
 mod logging;
 mod manifests;
 mod plane;
+mod rbac;
 mod render;
 mod signals;
 mod up;
@@ -33,6 +35,9 @@ enum Command {
     /// The engine, for a cluster that already exists.
     #[command(subcommand)]
     Core(Core),
+    /// The RBAC manager, which gives providers and composite resources their roles.
+    #[command(subcommand)]
+    Rbac(rbac::Command),
     /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
     #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
     Render(Box<render::Args>),
@@ -84,6 +89,10 @@ async fn run() -> ExitCode {
         Command::Core(Core::Start(args)) => {
             logging.start(logging::Audience::Operator);
             core::run(args).await
+        }
+        Command::Rbac(command) => {
+            logging.start(logging::Audience::Operator);
+            rbac::run(command).await
         }
         Command::Render(args) | Command::Composition(Composition::Render(args)) => {
             logging.start(logging::Audience::Person);

@@ -18,7 +18,7 @@ use crate::{
     builtins::Command,
     manifests::Manifests,
     plane::{self, Listeners, Plane},
-    signals,
+    rbac, signals,
 };
 
 const NAMESPACE: &str = "crossplane-system";
@@ -58,7 +58,7 @@ async fn serve(
     let config =
         Config::from_custom_kubeconfig(Kubeconfig::from_yaml(cluster.kubeconfig())?, &KubeConfigOptions::default())
             .await?;
-    let plane = Plane::new(config, &args.engine, args.engine.functions(Command::Up, NAMESPACE)?)?;
+    let plane = Plane::new(config.clone(), &args.engine, args.engine.functions(Command::Up, NAMESPACE)?)?;
     let engine = plane.engine.clone();
     let listen = || Listener::bind((Ipv4Addr::LOCALHOST, 0).into());
     let listeners =
@@ -75,7 +75,12 @@ async fn serve(
         // The folder's lock keeps other processes from this identity, so a killed one's lease is ours at once.
         let candidate =
             Candidate { lease: Candidate::CORE, namespace: NAMESPACE.to_owned(), identity: "flatplane-up".to_owned() };
-        plane.run(Some(candidate), listeners, stop).await
+        let core = async {
+            let _stop = stop.clone().drop_guard();
+            plane.run(Some(candidate), listeners, stop).await
+        };
+        let (core, roles) = tokio::join!(core, rbac::run_beside(&engine, config, stop));
+        core.and(roles)
     };
     let run_cluster = async {
         let _stop = stop.clone().drop_guard();

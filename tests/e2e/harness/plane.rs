@@ -185,11 +185,16 @@ impl Plane {
     #[track_caller]
     fn start_engine(&self, kubeconfig: &str, flags: &[&str], variables: &[(&str, String)]) -> Engine {
         let ports = ["--bind-address=127.0.0.1", "--health-probe-port=0", "--metrics-port=0"];
-        let process = Process::start_with(
-            &self.dir,
+        self.listening(
             &[&["core", "start", "--debug", "--kubeconfig", kubeconfig], &ports[..], flags].concat(),
             variables,
-        );
+        )
+    }
+
+    /// Starts a command whose first line says where it listens.
+    #[track_caller]
+    pub(crate) fn listening(&self, args: &[&str], variables: &[(&str, String)]) -> Engine {
+        let process = Process::start_with(&self.dir, args, variables);
         let first: Value = eventually(|| {
             let output = process.output();
             serde_json::from_str(output.lines().next().unwrap_or_default()).map_err(|_| output)

@@ -1,0 +1,127 @@
+//! `flatplane rbac`: the RBAC manager, which runs apart from the core so that the core needs no right to grant roles.
+
+use std::{net::IpAddr, num::NonZeroU16, sync::Arc, time::Duration};
+
+use anyhow::{Context, anyhow, ensure};
+use clap::{ArgAction, builder::BoolishValueParser};
+use flatplane_engine::{Api, Candidate, Engine};
+use flatplane_packages::rbac;
+use kube::Config;
+use prometheus_client::registry::Registry;
+use tokio_util::sync::CancellationToken;
+
+use crate::{cluster, plane::positive_duration, signals};
+
+const CONCURRENCY: usize = 10;
+const INIT_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Keep the ClusterRoles of providers and composite resources, and bind providers to theirs.
+    #[command(after_help = "Example:\n  flatplane rbac start --context kind-kind")]
+    Start(Start),
+    /// Wait up to a minute for the core to install the CRDs that the RBAC manager reads.
+    Init(cluster::Args),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Start {
+    #[command(flatten)]
+    cluster: cluster::Args,
+    /// The namespace of the leader's Lease [default: the Pod's, or crossplane-system]
+    #[arg(long, short, env = "POD_NAMESPACE")]
+    namespace: Option<String>,
+    /// Write only while holding the Lease.
+    #[arg(long, short, env = "LEADER_ELECTION", value_name = "BOOL", default_value_t = true, num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true", action = ArgAction::Set)]
+    #[arg(value_parser = BoolishValueParser::new())]
+    leader_election: bool,
+    /// How many objects of one kind are reconciled at once.
+    #[arg(long, alias = "max-reconcile-rate", value_name = "N", default_value = "10")]
+    max_concurrent_reconciles: NonZeroU16,
+    /// The address that the health and metrics ports listen on [default: all]
+    #[arg(long, value_name = "IP")]
+    bind_address: Option<IpAddr>,
+    /// The port of /healthz and /readyz. 0 takes a free one [default: none]
+    #[arg(long, env = "HEALTH_PROBE_PORT", value_name = "PORT")]
+    health_probe_port: Option<u16>,
+    /// The port of /metrics. 0 takes a free one [default: none]
+    #[arg(long, env = "METRICS_PORT", value_name = "PORT")]
+    metrics_port: Option<u16>,
+    #[command(flatten)]
+    inherited: Inherited,
+}
+
+/// Crossplane's flags that have nothing to do here: no package can ask for rights, and nothing is polled.
+#[derive(clap::Args)]
+struct Inherited {
+    #[arg(long, hide = true)]
+    provider_clusterrole: Option<String>,
+    #[arg(long, short, hide = true, value_parser = positive_duration)]
+    sync_interval: Option<Duration>,
+    #[arg(long, hide = true, value_parser = positive_duration)]
+    poll_interval: Option<Duration>,
+    #[arg(long, hide = true)]
+    profile: Option<String>,
+    #[arg(long, hide = true)]
+    registry: Option<String>,
+}
+
+pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
+    let stop = signals::stop_token()?;
+    match command {
+        Command::Start(args) => start(args, &stop).await,
+        Command::Init(cluster) => {
+            let engine = engine(cluster.config().await?, 1, &mut Registry::default())?;
+            let waited = stop.run_until_cancelled(tokio::time::timeout(INIT_TIMEOUT, rbac::wait_for_kinds(&engine)));
+            let why = |_| anyhow!("gave up after a minute: {}", engine.readiness().err().unwrap_or_default());
+            waited.await.context("stopped before the CRDs were installed")?.map_err(why)
+        }
+    }
+}
+
+/// Runs the RBAC manager until `stop`, for a cluster of which `core` is the only engine. It needs no Lease of its own.
+pub(crate) async fn run_beside(core: &Engine, config: Config, stop: &CancellationToken) -> anyhow::Result<()> {
+    let engine = engine(config, CONCURRENCY, &mut Registry::default())?;
+    Ok(engine.run(None, core.leading(), rbac::controllers(), stop).await?)
+}
+
+async fn start(args: Start, stop: &CancellationToken) -> anyhow::Result<()> {
+    ensure!(
+        args.inherited.registry.is_none_or(|registry| registry.is_empty()),
+        "there is no default registry any more; remove --registry, and name the registry in each package"
+    );
+    let (config, mut registry) = (args.cluster.config().await?, Registry::default());
+    let cluster = config.cluster_url.clone();
+    let engine = engine(config, args.max_concurrent_reconciles.get().into(), &mut registry)?;
+
+    // The listeners outlast the engine, so that a probe during shutdown gets an answer.
+    let (done, mut health, mut metrics) = (CancellationToken::new(), None, None);
+    if let Some(port) = args.health_probe_port {
+        let (listener, probed) =
+            (cluster::listen(args.bind_address, port).await.context("--health-probe-port")?, engine.clone());
+        health = Some(listener.address().to_string());
+        tokio::spawn(listener.serve_health(move || probed.readiness(), done.clone()));
+    }
+    if let Some(port) = args.metrics_port {
+        let listener = cluster::listen(args.bind_address, port).await.context("--metrics-port")?;
+        metrics = Some(listener.address().to_string());
+        tokio::spawn(listener.serve_metrics(Arc::new(registry), done.clone()));
+    }
+    let _done = done.drop_guard();
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), %cluster, health, metrics, "starting the RBAC manager");
+    if args.inherited.profile.is_some() {
+        tracing::warn!("--profile has no effect: there is no Go profiler to serve");
+    }
+
+    let namespace = args.namespace.or_else(|| Some(Config::incluster().ok()?.default_namespace));
+    let namespace = namespace.unwrap_or_else(|| "crossplane-system".to_owned());
+    let candidate = args.leader_election.then(|| Candidate { lease: Candidate::RBAC, ..cluster::candidate(namespace) });
+    engine.run(candidate, rbac::wait_for_kinds(&engine), rbac::controllers(), stop).await?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn engine(config: Config, concurrency: usize, registry: &mut Registry) -> anyhow::Result<Engine> {
+    Ok(Engine::new(Api::new(config).context("cannot make a client from the kubeconfig")?, concurrency, registry))
+}
