@@ -10,6 +10,7 @@ pub mod configuration;
 pub mod crd;
 pub mod environment;
 pub mod function;
+pub mod image_config;
 pub mod lock;
 pub mod managed;
 pub mod package;
@@ -38,6 +39,7 @@ pub fn crds() -> Vec<Object> {
         configuration::revision_definition(),
         lock::definition(),
         runtime_config::definition(),
+        image_config::definition(),
     ];
     definitions.into_iter().map(crd::Definition::into_object).collect()
 }

@@ -5,7 +5,6 @@ mod composition;
 pub mod crd;
 mod definition;
 pub mod functions;
-pub mod pull_secrets;
 mod revision;
 pub mod status;
 
@@ -24,3 +23,5 @@ pub fn controllers(functions: Arc<Resolver>, polling: Polling) -> Vec<Arc<dyn Co
         Arc::new(revision::Revisions),
     ]
 }
+
+use flatplane_xpkg::pull_secrets;

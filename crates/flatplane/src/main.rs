@@ -7,6 +7,7 @@ mod logging;
 mod manifests;
 mod plane;
 mod rbac;
+mod registries;
 mod render;
 mod signals;
 mod up;

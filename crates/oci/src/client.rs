@@ -1,6 +1,6 @@
 //! The way in: asks registries as little as it can, and tells each caller only what that caller may know.
 
-use std::{iter::once, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, iter::once, path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
 use reqwest::Url;
@@ -10,6 +10,7 @@ use crate::{
     Reference, Result, Tree, Watched, blocking,
     cache::{MAX_TREE_BYTES, Unpacker},
     http::Http,
+    manifest,
     pulls::Pulls,
     registry::{Repository, Sessions},
 };
@@ -113,9 +114,7 @@ impl Client {
             return Ok(tree);
         }
         let (name, identity, places) = self.places(reference, &format!("@{digest}"), access)?;
-        if manifest.layers.iter().fold(0, |sum, layer| layer.size.saturating_add(sum)) > MAX_TREE_BYTES {
-            return Err(Error::TooLarge { what: name, limit: MAX_TREE_BYTES });
-        }
+        manifest.fits(&name, MAX_TREE_BYTES)?;
         let cache = self.cache().clone();
         let pull = async move { cache.get_or_fill(&key, |folder| places.unpack(manifest.layers, folder)).await };
         self.0.pulls.join(identity.and(&[&name]), pull).await
@@ -128,12 +127,33 @@ impl Client {
         repository.push(reference.tag_or_latest(), artifact).await
     }
 
+    /// Like [`Self::push`], for one image for each platform. The tag names their index, and moves last.
+    pub async fn push_index(
+        &self,
+        reference: &Reference,
+        images: &[Artifact],
+        annotations: &BTreeMap<String, String>,
+        access: &Access,
+    ) -> Result<Digest> {
+        reference.validate()?;
+        let repository = self.repository(&reference.host, reference.repository.clone(), access);
+        for image in images {
+            repository.push(image.digest().as_str(), image).await?;
+        }
+        let index = manifest::index(images, annotations);
+        repository.push_manifest(reference.tag_or_latest(), manifest::INDEX_MEDIA_TYPE, index).await
+    }
+
     /// The body at a URL, of at most `limit` bytes. Nothing is cached.
     pub async fn download(&self, url: &Url, access: &Access, limit: u64) -> Result<Bytes> {
         self.0.http.download(url, access, limit).await
     }
 
-    async fn follow(&self, reference: &Reference, digest: &Digest, access: &Access) -> Result<(Digest, Manifest)> {
+    pub(crate) fn pulls(&self) -> &Pulls {
+        &self.0.pulls
+    }
+
+    pub(crate) async fn follow(&self, reference: &Reference, digest: &Digest, access: &Access) -> Result<(Digest, Manifest)> {
         let mut digest = digest.clone();
         for _ in 0..=MAX_NESTED_INDEXES {
             let (name, identity, places) = self.places(reference, &format!("@{digest}"), access)?;
@@ -157,7 +177,7 @@ impl Client {
     }
 
     /// The full name of something in a repository, who is asking for it, and where to ask.
-    fn places(&self, reference: &Reference, suffix: &str, access: &Access) -> Result<(String, Identity, Places)> {
+    pub(crate) fn places(&self, reference: &Reference, suffix: &str, access: &Access) -> Result<(String, Identity, Places)> {
         reference.validate()?;
         let origin = self.repository(&reference.host, reference.repository.clone(), access);
         let mirrors = self.policy().mirrors_of(reference).map(|(host, name)| self.repository(host, name, access));
@@ -175,14 +195,14 @@ impl Client {
 
 /// A repository and its mirrors.
 #[derive(Clone)]
-struct Places {
+pub(crate) struct Places {
     mirrors: Vec<Repository>,
     origin: Repository,
 }
 
 impl Places {
     /// The first good answer. If there is none, the origin's verdict counts.
-    async fn first<'a, T, F: Future<Output = Result<T>>>(&'a self, ask: impl Fn(&'a Repository) -> F) -> Result<T> {
+    pub(crate) async fn first<'a, T, F: Future<Output = Result<T>>>(&'a self, ask: impl Fn(&'a Repository) -> F) -> Result<T> {
         let mut failures = String::new();
         for mirror in &self.mirrors {
             match ask(mirror).await {

@@ -75,12 +75,15 @@ pub(crate) fn parse_config(json: &[u8]) -> Result<Value> {
     }
 }
 
-pub(crate) fn logins(config: &Value) -> impl Iterator<Item = (Host, &Value)> {
-    let entries = config.get("auths").unwrap_or(config).as_object().into_iter().flatten();
-    entries.filter(|(_, login)| login.is_object()).filter_map(|(server, login)| Some((server.parse().ok()?, login)))
+pub(crate) fn entries(config: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    config.get("auths").unwrap_or(config).as_object().into_iter().flatten().filter(|(_, login)| login.is_object())
 }
 
-pub(crate) fn read_login(host: &Host, login: &Value) -> Result<Option<Credentials>> {
+pub(crate) fn logins(config: &Value) -> impl Iterator<Item = (Host, &Value)> {
+    entries(config).filter_map(|(server, login)| Some((server.parse().ok()?, login)))
+}
+
+pub(crate) fn read_login(host: &impl fmt::Display, login: &Value) -> Result<Option<Credentials>> {
     #[derive(Deserialize)]
     struct Login {
         auth: Option<String>,

@@ -94,7 +94,7 @@ impl Error {
     }
 
     /// Whether the question went unanswered, so that an earlier answer may stand in.
-    pub(crate) fn is_outage(&self) -> bool {
+    pub fn is_outage(&self) -> bool {
         matches!(
             self,
             Self::Unreachable { .. }

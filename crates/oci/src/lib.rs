@@ -14,6 +14,9 @@ mod digest;
 mod error;
 mod host;
 mod http;
+mod image;
+pub mod layer;
+mod logins;
 mod machine;
 mod manifest;
 mod pointers;
@@ -22,19 +25,21 @@ mod pulls;
 mod reference;
 mod registry;
 
-pub use cache::{Cache, Tree, unpack};
+pub use cache::{Cache, Tree, unpack, write_failure};
 pub use client::Client;
 pub use credentials::{Access, Credentials, Identity, Keychain};
 pub use digest::Digest;
 pub use error::{Error, Result, Trouble};
 pub use host::Host;
-pub use manifest::{Artifact, Blob, Descriptor, Manifest};
+pub use image::{Config, Image};
+pub use logins::Logins;
+pub use manifest::{Artifact, Blob, Descriptor, Manifest, Platform};
 pub use pointers::{Moved, Pointers, Watched};
 pub use policy::{Mirror, Policy};
 pub use reference::Reference;
 pub use reqwest::Url;
 
 /// Runs work that blocks, off the async threads.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|_| Error::Interrupted)
 }

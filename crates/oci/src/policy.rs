@@ -31,7 +31,7 @@ impl Default for Policy {
             ca_bundle: None,
             allow_opt_in: true,
             recheck: Duration::from_secs(60),
-            cache_size: 1 << 30,
+            cache_size: 8 << 30,
         }
     }
 }

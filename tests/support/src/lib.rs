@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "test code")]
 
+pub mod package;
 pub mod python;
 pub mod registry;
 pub mod runtimes;

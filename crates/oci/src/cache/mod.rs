@@ -2,6 +2,7 @@
 
 mod disk;
 mod records;
+mod rootfs;
 mod unpack;
 
 use std::{
@@ -18,6 +19,7 @@ use self::disk::{Disk, Pin};
 pub use self::unpack::unpack;
 pub(crate) use self::{
     records::Records,
+    rootfs::Rootfs,
     unpack::{MAX_TREE_BYTES, Unpacker},
 };
 use crate::{Error, Identity, Result, blocking};
@@ -143,7 +145,7 @@ fn name(key: &str) -> String {
 }
 
 /// The error for a file that could not be written in a folder which [`Cache::get_or_fill`] gave out.
-pub(crate) fn write_failure(folder: &Path, error: &io::Error) -> Error {
+pub fn write_failure(folder: &Path, error: &io::Error) -> Error {
     failure(folder.ancestors().nth(3).unwrap_or(folder), error)
 }
 

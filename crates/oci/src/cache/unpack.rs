@@ -4,26 +4,24 @@
 //! the start of its target, and no higher than the top; so none leads outside, even by way of another.
 
 use std::{
-    cell::Cell,
     collections::BTreeMap,
     fs::{self, File},
-    io::{self, BufRead, BufReader, Read},
+    io::{self, Read},
     os::unix::fs::{MetadataExt, OpenOptionsExt, symlink},
     path::{Component, Path, PathBuf},
 };
 
-use flate2::bufread::MultiGzDecoder;
-use tar::{Archive, Entry, EntryType};
+use tar::EntryType;
 
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    layer::{self, Budget, Entry, failed, inside},
+};
 
 pub(crate) const MAX_TREE_BYTES: u64 = 1 << 30;
 const MAX_ENTRIES: u64 = 100_000;
-const MAX_DEPTH: usize = 128;
-/// What may come between two files' contents. Long names and extended headers are read into memory.
-const MAX_HEADER_BYTES: u64 = 64 << 10;
 
-/// Unpacks a tar archive, plain or gzipped, into an empty folder. It blocks. After an error, discard the folder.
+/// Unpacks a tar archive, plain or compressed, into an empty folder. It blocks. After an error, discard the folder.
 ///
 /// Owners, times and modes are not kept, except that a file is executable. Devices and pipes are left out.
 pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
@@ -36,25 +34,16 @@ pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
 pub(crate) struct Unpacker {
     folder: PathBuf,
     links: BTreeMap<PathBuf, PathBuf>,
-    bytes_left: u64,
-    entries_left: u64,
+    budget: Budget,
 }
 
 impl Unpacker {
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder, links: BTreeMap::new(), bytes_left: MAX_TREE_BYTES, entries_left: MAX_ENTRIES }
+        Self { folder, links: BTreeMap::new(), budget: Budget::new(MAX_TREE_BYTES, MAX_ENTRIES) }
     }
 
-    pub(crate) fn add(&mut self, mut archive: impl Read) -> Result<()> {
-        // Media types do not tell: KCL's own tools label a plain archive as gzipped.
-        let mut magic = Vec::new();
-        archive.by_ref().take(2).read_to_end(&mut magic).map_err(unreadable)?;
-        let mut archive = BufReader::new(magic.as_slice().chain(archive));
-        match archive.fill_buf().map_err(unreadable)? {
-            [] => Err(Error::Archive("it is empty".to_owned())),
-            [0x1f, 0x8b] => self.add_tar(&mut MultiGzDecoder::new(archive)),
-            _ => self.add_tar(&mut archive),
-        }
+    pub(crate) fn add(&mut self, archive: impl Read) -> Result<()> {
+        layer::each(archive, |entry| self.add_entry(entry))
     }
 
     pub(crate) fn finish(self) -> Result<()> {
@@ -62,21 +51,10 @@ impl Unpacker {
         self.links.iter().try_for_each(link)
     }
 
-    fn add_tar(&mut self, reader: &mut dyn Read) -> Result<()> {
-        let allowance = Cell::new(MAX_HEADER_BYTES);
-        let mut archive = Archive::new(Rationed { reader, allowance: &allowance });
-        for entry in archive.entries().map_err(unreadable)? {
-            allowance.set(u64::MAX);
-            self.add_entry(&mut entry.map_err(unreadable)?)?;
-            allowance.set(MAX_HEADER_BYTES);
-        }
-        Ok(())
-    }
-
-    fn add_entry(&mut self, entry: &mut Entry<impl Read>) -> Result<()> {
-        self.count()?;
-        let path = inside(&entry.path().map_err(unreadable)?)?;
-        let target = entry.link_name().map_err(unreadable)?.unwrap_or_default().into_owned();
+    fn add_entry(&mut self, entry: &mut Entry) -> Result<()> {
+        self.budget.count()?;
+        self.budget.spend(entry.size())?;
+        let (path, target) = (layer::path(entry)?, layer::target(entry)?);
         match entry.header().entry_type() {
             EntryType::Directory => self.make_folders(&path),
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
@@ -87,6 +65,7 @@ impl Unpacker {
                 let original = File::open(self.folder.join(inside(&target)?)).map_err(failed(&target))?;
                 let found = original.metadata().map_err(failed(&target))?;
                 let executable = found.mode() & 0o100 != 0;
+                self.budget.spend(found.len())?;
                 self.write(&path, found.len(), executable, original)
             }
             EntryType::Symlink => {
@@ -96,7 +75,7 @@ impl Unpacker {
                 if !descends || climbs >= path.components().count() {
                     return Err(Error::Archive(format!("the link {path:?} to {target:?} may lead outside it")));
                 }
-                self.spend((path.as_os_str().len() + target.as_os_str().len()) as u64)?;
+                self.budget.spend((path.as_os_str().len() + target.as_os_str().len()) as u64)?;
                 self.make_room(&path)?;
                 self.links.insert(path, target);
                 Ok(())
@@ -106,15 +85,11 @@ impl Unpacker {
     }
 
     fn write(&mut self, path: &Path, size: u64, executable: bool, contents: impl Read) -> Result<()> {
-        self.spend(size)?;
         self.make_room(path)?;
         let mut options = File::options();
         options.write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 });
         let mut file = options.open(self.folder.join(path)).map_err(failed(path))?;
-        if io::copy(&mut contents.take(size), &mut file).map_err(failed(path))? < size {
-            return Err(Error::Archive(format!("it ends in the middle of {path:?}")));
-        }
-        Ok(())
+        layer::copy(path, size, contents, &mut file)
     }
 
     /// Makes the folders above `path`, and removes an earlier file or link of that name.
@@ -132,56 +107,10 @@ impl Unpacker {
         let missing: Vec<_> = path.ancestors().take_while(missing).collect();
         for (made, folder) in missing.into_iter().rev().enumerate() {
             if made > 0 {
-                self.count()?;
+                self.budget.count()?;
             }
             fs::create_dir(self.folder.join(folder)).map_err(failed(folder))?;
         }
         Ok(())
-    }
-
-    fn count(&mut self) -> Result<()> {
-        let too_many = || Error::Archive(format!("it has more than {MAX_ENTRIES} files and folders"));
-        self.entries_left = self.entries_left.checked_sub(1).ok_or_else(too_many)?;
-        Ok(())
-    }
-
-    fn spend(&mut self, bytes: u64) -> Result<()> {
-        let too_large = || Error::TooLarge { what: "the unpacked archive".to_owned(), limit: MAX_TREE_BYTES };
-        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(too_large)?;
-        Ok(())
-    }
-}
-
-/// A name as a path below the folder. A leading slash is dropped, as tar drops it.
-fn inside(name: &Path) -> Result<PathBuf> {
-    if name.components().any(|part| part == Component::ParentDir) {
-        return Err(Error::Archive(format!("the path {name:?} may lead outside it")));
-    }
-    if name.components().count() > MAX_DEPTH {
-        return Err(Error::Archive(format!("it has folders more than {MAX_DEPTH} deep")));
-    }
-    Ok(name.components().filter(|part| matches!(part, Component::Normal(_))).collect())
-}
-
-/// The cause is not told, because the reader's errors quote what they could not read.
-fn unreadable(_: io::Error) -> Error {
-    Error::Archive("it is damaged, or neither tar nor gzipped tar".to_owned())
-}
-
-fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| Error::Archive(format!("{path:?}: {error}"))
-}
-
-/// A reader that fails once its allowance is used up.
-struct Rationed<'a> {
-    reader: &'a mut dyn Read,
-    allowance: &'a Cell<u64>,
-}
-
-impl Read for Rationed<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.reader.read(buffer)?;
-        self.allowance.set(self.allowance.get().checked_sub(read as u64).ok_or(io::ErrorKind::InvalidData)?);
-        Ok(read)
     }
 }

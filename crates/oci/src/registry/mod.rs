@@ -124,7 +124,6 @@ impl Repository {
     }
 
     pub(crate) async fn push(&self, tag: &str, artifact: &Artifact) -> Result<Digest> {
-        let what = format!("{self}:{tag}");
         for blob in artifact.layers.iter().chain(once(&artifact.config)) {
             let digest = Digest::of(&blob.data);
             let head = self.request(Method::HEAD, &format!("blobs/{digest}"))?;
@@ -138,9 +137,13 @@ impl Repository {
             let put = Request { body: Some((OCTETS, blob.data.clone())), bulk: true, ..Request::new(Method::PUT, url) };
             self.send(put, Action::Push).await?.success(&format!("the upload to {self}")).await?;
         }
-        let manifest = artifact.manifest();
+        self.push_manifest(tag, manifest::MEDIA_TYPE, artifact.manifest()).await
+    }
+
+    pub(crate) async fn push_manifest(&self, tag: &str, media_type: &'static str, manifest: Bytes) -> Result<Digest> {
+        let what = format!("{self}:{tag}");
         let mut put = self.request(Method::PUT, &format!("manifests/{tag}"))?;
-        put.body = Some((manifest::MEDIA_TYPE, manifest.clone()));
+        put.body = Some((media_type, manifest.clone()));
         self.send(put, Action::Push).await?.success(&what).await?;
         Ok(Digest::of(&manifest))
     }

@@ -157,7 +157,8 @@ impl Registry {
         digest(manifest.to_string().as_bytes())
     }
 
-    async fn push_blob(&self, repository: &str, media_type: &str, data: &[u8]) -> Value {
+    /// Pushes a blob, and returns its descriptor.
+    pub async fn push_blob(&self, repository: &str, media_type: &str, data: &[u8]) -> Value {
         let url = self.url(&format!("/v2/{repository}/blobs/uploads/"));
         let started = send(self.request(Method::POST, repository, url.clone())).await;
         let mut url = url.join(started.headers()["location"].to_str().unwrap()).unwrap();

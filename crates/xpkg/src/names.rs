@@ -1,0 +1,28 @@
+//! The names that Crossplane derives from packages. Objects in a cluster are found by them, so they must not differ.
+
+/// The name of a revision or of a package file: up to 50 bytes of `name`, and 12 of a hash in hexadecimal.
+pub fn friendly_id(name: &str, hash: &str) -> String {
+    label(&name.bytes().take(50).chain([b'-']).chain(hash.bytes().take(12)).collect::<Vec<_>>())
+}
+
+/// Text made into a DNS label. Capital letters are dropped, not lowered.
+pub fn dns_label(text: &str) -> String {
+    label(text.as_bytes())
+}
+
+fn label(text: &[u8]) -> String {
+    let spell = |byte: &u8| match byte {
+        b'a'..=b'z' | b'0'..=b'9' => Some(char::from(*byte)),
+        b'.' | b'/' | b':' | b'-' => Some('-'),
+        _ => None,
+    };
+    text.iter().take(63).filter_map(spell).collect::<String>().trim_matches('-').to_owned()
+}
+
+/// A reference as the Lock has it: its source as it is spelt, and its digest or else its tag.
+///
+/// Where there are both, the tag stays part of the source.
+pub fn source_and_version(reference: &str) -> (&str, &str) {
+    let tagged = || reference.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+    reference.split_once('@').or_else(tagged).unwrap_or((reference, "latest"))
+}
