@@ -6,7 +6,10 @@ use anyhow::Context;
 use flatplane_builtins::{KclVariables, Options};
 use flatplane_kcl::{Evaluator, Files, Kcl, eval};
 
-use crate::{plane::positive_duration, registries::{self, size}};
+use crate::{
+    plane::positive_duration,
+    registries::{self, size},
+};
 
 #[derive(clap::Args)]
 #[group(id = "builtins")]

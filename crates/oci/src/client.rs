@@ -153,7 +153,12 @@ impl Client {
         &self.0.pulls
     }
 
-    pub(crate) async fn follow(&self, reference: &Reference, digest: &Digest, access: &Access) -> Result<(Digest, Manifest)> {
+    pub(crate) async fn follow(
+        &self,
+        reference: &Reference,
+        digest: &Digest,
+        access: &Access,
+    ) -> Result<(Digest, Manifest)> {
         let mut digest = digest.clone();
         for _ in 0..=MAX_NESTED_INDEXES {
             let (name, identity, places) = self.places(reference, &format!("@{digest}"), access)?;
@@ -177,7 +182,12 @@ impl Client {
     }
 
     /// The full name of something in a repository, who is asking for it, and where to ask.
-    pub(crate) fn places(&self, reference: &Reference, suffix: &str, access: &Access) -> Result<(String, Identity, Places)> {
+    pub(crate) fn places(
+        &self,
+        reference: &Reference,
+        suffix: &str,
+        access: &Access,
+    ) -> Result<(String, Identity, Places)> {
         reference.validate()?;
         let origin = self.repository(&reference.host, reference.repository.clone(), access);
         let mirrors = self.policy().mirrors_of(reference).map(|(host, name)| self.repository(host, name, access));
@@ -202,7 +212,10 @@ pub(crate) struct Places {
 
 impl Places {
     /// The first good answer. If there is none, the origin's verdict counts.
-    pub(crate) async fn first<'a, T, F: Future<Output = Result<T>>>(&'a self, ask: impl Fn(&'a Repository) -> F) -> Result<T> {
+    pub(crate) async fn first<'a, T, F: Future<Output = Result<T>>>(
+        &'a self,
+        ask: impl Fn(&'a Repository) -> F,
+    ) -> Result<T> {
         let mut failures = String::new();
         for mirror in &self.mirrors {
             match ask(mirror).await {

@@ -104,7 +104,13 @@ impl Client {
     }
 
     /// Downloads and verifies a layer, as a file without a name on the disk of `folder`. Nothing is cached.
-    pub async fn layer(&self, reference: &Reference, layer: &Descriptor, access: &Access, folder: &Path) -> Result<File> {
+    pub async fn layer(
+        &self,
+        reference: &Reference,
+        layer: &Descriptor,
+        access: &Access,
+        folder: &Path,
+    ) -> Result<File> {
         let (_, _, places) = self.places(reference, "", access)?;
         places.first(|repository| repository.blob(layer, folder)).await
     }

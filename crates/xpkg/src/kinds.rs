@@ -54,9 +54,9 @@ pub(crate) fn check(kind: &Kind) -> Result<(), String> {
         _ if name.is_empty() || api_version.is_empty() => Err("this object needs an apiVersion and a kind".to_owned()),
         Some((_, _, versions, _)) if versions.contains(&kind.version()) => Ok(()),
         Some((_, _, versions, _)) => Err(format!("{name} has no version {api_version}; use {}", versions.join(" or "))),
-        None if kind.group() == META_GROUP => {
-            Err(format!("there is no {name} in {api_version}; use Configuration, Function or Provider in {META_GROUP}/v1"))
-        }
+        None if kind.group() == META_GROUP => Err(format!(
+            "there is no {name} in {api_version}; use Configuration, Function or Provider in {META_GROUP}/v1"
+        )),
         None => Err(format!("no package can hold the kind {name} of {api_version}")),
     }
 }

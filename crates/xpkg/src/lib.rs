@@ -6,6 +6,7 @@
 //!                              tag to digest      (cached by digest)
 //! ```
 
+pub mod build;
 mod content;
 mod cosign;
 mod error;

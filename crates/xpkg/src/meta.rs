@@ -1,10 +1,8 @@
 //! What a package says about itself. Every version of its meta object has the same fields.
 
 use flatplane_api::{lock::PackageType, package::PackageKind};
-use flatplane_object::{
-    Labels, Object,
-    semver::{Constraints, Version},
-};
+use flatplane_gotemplate::sprig::semver::{Constraints, Version};
+use flatplane_object::{Labels, Object};
 use serde::Deserialize;
 
 use crate::{Dependency, Error, Result};
@@ -90,7 +88,13 @@ impl Meta {
             annotations: metadata.annotations.unwrap_or_default(),
             capabilities: spec.capabilities.unwrap_or_else(composes),
             crossplane,
-            dependencies: spec.depends_on.into_iter().flatten().enumerate().map(dependency).collect::<Result<_, _>>()?,
+            dependencies: spec
+                .depends_on
+                .into_iter()
+                .flatten()
+                .enumerate()
+                .map(dependency)
+                .collect::<Result<_, _>>()?,
         })
     }
 

@@ -5,6 +5,7 @@
 mod archives;
 mod cache;
 mod environment;
+mod images;
 mod names;
 mod odd_servers;
 mod pointers;

@@ -48,7 +48,11 @@ pub(crate) async fn verify(client: &Client, reader: &dyn Reader, namespace: &str
     Err(unanswered.unwrap_or_else(|| Error::Signature {
         image: image.located.resolved.clone(),
         config: config.map(|config| config.name.clone()).unwrap_or_default(),
-        why: if reasons.is_empty() { "it has no spec.verification.cosign.authorities".into() } else { reasons.join("; ") },
+        why: if reasons.is_empty() {
+            "it has no spec.verification.cosign.authorities".into()
+        } else {
+            reasons.join("; ")
+        },
     }))
 }
 
@@ -100,7 +104,8 @@ async fn check(
 async fn public_key(reader: &dyn Reader, namespace: &str, key: &Key) -> Result<PublicKey, Failure> {
     let (id, field) = (pull_secrets::secret(namespace, &key.secret_ref.name), &key.secret_ref.key);
     let secret = reader.get(&id).await?.ok_or_else(|| Failure::Refused(format!("{id} does not exist")))?;
-    let text = pull_secrets::value(&secret, field).ok_or_else(|| Failure::Refused(format!("{id} has no key {field}")))?;
+    let text =
+        pull_secrets::value(&secret, field).ok_or_else(|| Failure::Refused(format!("{id} has no key {field}")))?;
     PublicKey::read(&text, &key.hash_algorithm).map_err(|why| Failure::Refused(format!("{field} of {id}: {why}")))
 }
 
