@@ -48,7 +48,8 @@ fn the_longest_prefix_wins_for_each_setting_after_the_rewrite() {
 #[test]
 fn keys_of_pull_secrets_match_as_for_a_pod() {
     let mut logins = Logins::default();
-    let keys = ["https://r.io/v1/", "r.io/team", "r.io/team/a/", "*.r.io", "eu.r.io", "*.io", "x-*.*.r.io:5000", "o.io/t"];
+    let keys =
+        ["https://r.io/v1/", "r.io/team", "r.io/team/a/", "*.r.io", "eu.r.io", "*.io", "x-*.*.r.io:5000", "o.io/t"];
     for key in keys {
         logins.add(docker_config(key, key).as_bytes()).unwrap();
         logins.add(docker_config(key, "later").as_bytes()).unwrap();

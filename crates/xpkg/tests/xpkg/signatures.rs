@@ -16,12 +16,20 @@ fn authority(secret: &str, hash: &str) -> Value {
 impl World {
     fn require(&mut self, authorities: Value) {
         let (host, cosign) = (self.registry.host().to_owned(), json!({"authorities": authorities}));
-        self.cluster.image_config("signed", &[&host], json!({"verification": {"provider": "Cosign", "cosign": cosign}}));
+        self.cluster.image_config(
+            "signed",
+            &[&host],
+            json!({"verification": {"provider": "Cosign", "cosign": cosign}}),
+        );
     }
 
     fn key(&mut self, name: &str, algorithm: &'static rcgen::SignatureAlgorithm) -> KeyPair {
         let key = KeyPair::generate_for(algorithm).unwrap();
-        self.cluster.secret(name, "cosign.pub", &pem::encode(&pem::Pem::new("PUBLIC KEY", key.subject_public_key_info())));
+        self.cluster.secret(
+            name,
+            "cosign.pub",
+            &pem::encode(&pem::Pem::new("PUBLIC KEY", key.subject_public_key_info())),
+        );
         key
     }
 
@@ -59,7 +67,10 @@ async fn only_a_signature_by_the_key_for_this_digest_passes_even_if_the_package_
     world.get("app:v1").await.unwrap();
     world.key("ours", &rcgen::PKCS_ED25519);
     world.require(json!([authority("ours", "sha256")]));
-    assert_fails(world.get("app:v1").await, "under the ImageConfig signed: authority \"ours\": the image has no signature");
+    assert_fails(
+        world.get("app:v1").await,
+        "under the ImageConfig signed: authority \"ours\": the image has no signature",
+    );
 
     for (algorithm, hash) in [
         (&rcgen::PKCS_ECDSA_P256_SHA256, "sha256"),
