@@ -27,3 +27,4 @@ mod render;
 mod resting;
 mod selecting;
 mod up;
+mod xpkg;

@@ -11,6 +11,7 @@ mod registries;
 mod render;
 mod signals;
 mod up;
+mod xpkg;
 
 use std::{env, process::ExitCode};
 
@@ -42,6 +43,9 @@ enum Command {
     /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
     #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
     Render(Box<render::Args>),
+    /// Build, push and install packages.
+    #[command(subcommand)]
+    Xpkg(xpkg::Command),
     #[command(subcommand, hide = true)]
     Composition(Composition),
     /// What other programs call.
@@ -98,6 +102,10 @@ async fn run() -> ExitCode {
         Command::Render(args) | Command::Composition(Composition::Render(args)) => {
             logging.start(logging::Audience::Person);
             render::run(*args).await
+        }
+        Command::Xpkg(command) => {
+            logging.start(logging::Audience::Person);
+            xpkg::run(command).await
         }
         Command::Internal(Internal::Render(args)) => render::run_internal(args).await,
         Command::Internal(Internal::Micromamba) => print_micromamba().await,
