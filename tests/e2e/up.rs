@@ -43,7 +43,10 @@ fn the_example_does_what_its_notes_say_and_survives_a_kill() {
     kube.wait_for(&map, "/data", url(80));
     kube.condition(&app, "Ready", true, "");
 
-    kube.exists(&Kind::new("rbac.authorization.k8s.io/v1", "ClusterRole").named("crossplane:composite:apps.example.org:aggregate-to-edit"));
+    kube.exists(
+        &Kind::new("rbac.authorization.k8s.io/v1", "ClusterRole")
+            .named("crossplane:composite:apps.example.org:aggregate-to-edit"),
+    );
 
     // Every command that it suggests works, as printed.
     let service = kube.exists(&shop("v1", "Service"));

@@ -1,8 +1,10 @@
 //! What a package says about itself. Every version of its meta object has the same fields.
 
 use flatplane_api::{lock::PackageType, package::PackageKind};
-use flatplane_gotemplate::sprig::semver::{Constraints, Version};
-use flatplane_object::{Labels, Object};
+use flatplane_object::{
+    Labels, Object,
+    semver::{Constraints, Version},
+};
 use serde::Deserialize;
 
 use crate::{Dependency, Error, Result};

@@ -11,7 +11,7 @@ use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, PostParams, W
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::cluster;
+use crate::cluster;
 
 const CREATE_DEADLINE: Duration = Duration::from_secs(30);
 const PAUSE_BETWEEN_WATCHES: Duration = Duration::from_secs(1);

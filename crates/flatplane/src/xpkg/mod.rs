@@ -1,7 +1,6 @@
 //! `flatplane xpkg`: building, pushing and installing packages, with the flags of Crossplane's CLI.
 
 mod build;
-mod cluster;
 mod install;
 mod push;
 
