@@ -62,6 +62,14 @@ func (w *Widget) GetCondition(t xpv2.ConditionType) xpv2.Condition { return w.St
 func (w *Widget) SetManagementPolicies(p xpv2.ManagementPolicies)  { w.Spec.ManagementPolicies = p }
 func (w *Widget) GetManagementPolicies() xpv2.ManagementPolicies   { return w.Spec.ManagementPolicies }
 
+func (w *Widget) SetWriteConnectionSecretToReference(r *xpv2.LocalSecretReference) {
+	w.Spec.WriteConnectionSecretToReference = r
+}
+
+func (w *Widget) GetWriteConnectionSecretToReference() *xpv2.LocalSecretReference {
+	return w.Spec.WriteConnectionSecretToReference
+}
+
 func (w *Widget) DeepCopyObject() runtime.Object     { return clone(w) }
 func (w *OldWidget) DeepCopyObject() runtime.Object  { return clone(w) }
 func (l *WidgetList) DeepCopyObject() runtime.Object { return clone(l) }
