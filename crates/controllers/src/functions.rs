@@ -1,10 +1,12 @@
 //! The one resolver from a step's function to a built-in or a gRPC client.
 
+mod clients;
 mod metrics;
+mod placement;
 mod stand_in;
 mod turns;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use flatplane_api::{composition::Step, function};
@@ -12,28 +14,25 @@ use flatplane_builtins::{Builtin, Options, Version};
 use flatplane_compose::Functions;
 use flatplane_engine::{Run, metrics::Labels};
 use flatplane_function::{Error, Function, Request, Response};
-use flatplane_kcl::eval::{Unavailable, library};
 use flatplane_object::Object;
-use flatplane_plan::{ReadError, Reader};
-use flatplane_remote::Client;
-pub use flatplane_remote::Transport;
-use parking_lot::Mutex;
+use flatplane_plan::Reader;
+pub use flatplane_remote::Names;
 use prometheus_client::registry::Registry;
 use tokio::{
     sync::Semaphore,
     time::{Instant, timeout_at},
 };
 
-use self::{
-    metrics::Metrics,
-    turns::{Blocking, Remote},
+pub use self::{
+    clients::CERTIFICATE_FILES,
+    placement::{Placement, Unrunnable},
+    stand_in::{REPLACEABLE, has_builtin},
 };
+use self::{clients::Clients, metrics::Metrics, placement::Runtime, turns::Blocking};
 use crate::pull_secrets;
 
 /// How many templates run at once. Each can take some hundred megabytes before it reaches a limit.
 const TEMPLATE_THREADS: usize = 8;
-const ENDPOINT: &str = "flatplane.dev/endpoint";
-const TLS: &str = "flatplane.dev/tls";
 
 /// How functions are run.
 #[derive(Clone, Debug)]
@@ -43,96 +42,44 @@ pub struct Settings {
     /// The most calls that one endpoint gets at once.
     pub concurrency: usize,
     /// For endpoints that are not marked insecure.
-    pub mutual_tls: Option<Transport>,
-    /// Where pull secrets are.
+    pub identity: Identity,
+    /// Where Secrets are, and where packages run.
     pub namespace: String,
     /// The built-ins' flags. `None` turns them all off.
     pub builtins: Option<Options>,
+    /// Whether someone else runs the packages, and writes each revision's `status.endpoint`.
+    pub external: bool,
+    /// Asked before DNS.
+    pub names: Option<Arc<dyn Names>>,
+}
+
+/// Where our client certificate is. It is read anew for each step, so a renewal needs no restart.
+#[derive(Clone, Debug)]
+pub enum Identity {
+    /// In this folder.
+    Folder(PathBuf),
+    /// In the Secret of this name.
+    Secret(String),
 }
 
 /// Finds the way to run each Function object, and keeps the connections.
 pub struct Resolver {
     settings: Settings,
-    /// By Function name, with what each was made from.
-    clients: Mutex<HashMap<String, (String, Transport, Remote)>>,
+    clients: Clients,
     threads: Arc<Semaphore>,
     metrics: Metrics,
-}
-
-/// Where a function runs.
-pub enum Runtime {
-    /// In this process.
-    Builtin(Builtin, Version),
-    /// At this address.
-    Endpoint(String, Remote),
-}
-
-/// Why a function cannot run.
-pub struct Unrunnable {
-    /// For a person.
-    pub why: String,
-    /// Whether trying again may help, although no object changes.
-    pub may_pass: bool,
-}
-
-impl Unrunnable {
-    fn needs_image(why: impl std::fmt::Display) -> Self {
-        format!(
-            "the real image is needed because {why}, and this version of Flatplane cannot run packages; run the \
-             function yourself and give its HOST:PORT in the annotation {ENDPOINT}"
-        )
-        .into()
-    }
-}
-
-impl From<String> for Unrunnable {
-    fn from(why: String) -> Self {
-        Self { why, may_pass: false }
-    }
-}
-
-impl std::fmt::Display for Runtime {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Builtin(Builtin::Kcl, version) => {
-                write!(f, "built in, as {} {version}, with {}", Builtin::Kcl.name(), library::name())
-            }
-            Self::Builtin(builtin, version) => write!(f, "built in, as {} {version}", builtin.name()),
-            Self::Endpoint(address, _) => write!(f, "called at {address}"),
-        }
-    }
 }
 
 impl Resolver {
     /// A resolver with no connections yet.
     pub fn new(settings: Settings, registry: &mut Registry) -> Self {
         let metrics = Metrics::new(registry, settings.builtins.as_ref().and_then(|options| options.kcl.as_ref()));
-        Self { settings, clients: Mutex::default(), threads: Arc::new(Semaphore::new(TEMPLATE_THREADS)), metrics }
+        Self { clients: Clients::default(), settings, threads: Arc::new(Semaphore::new(TEMPLATE_THREADS)), metrics }
     }
 
-    /// Where `function` runs, or why it cannot.
-    pub async fn runtime(&self, function: &Object, run: &Run) -> Result<Result<Runtime, Unrunnable>, ReadError> {
-        if let Some(address) = function.annotation(ENDPOINT) {
-            let client = self.client(function, address).map_err(Unrunnable::from);
-            return Ok(client.map(|client| Runtime::Endpoint(address.to_owned(), client)));
-        }
-        self.forget(function.name());
-        let Some(options) = &self.settings.builtins else {
-            return Ok(Err(Unrunnable::needs_image("built-in functions are turned off")));
-        };
-        let (builtin, version) = match stand_in::choose(function, run).await? {
-            Ok(choice) => choice,
-            Err(why) => return Ok(Err(Unrunnable::needs_image(why))),
-        };
-        let availability = match &options.kcl {
-            Some(kcl) if builtin == Builtin::Kcl => run.wait_for(kcl.evaluator().availability()).await,
-            _ => Ok(()),
-        };
-        Ok(match availability {
-            Ok(()) => Ok(Runtime::Builtin(builtin, version)),
-            Err(why @ Unavailable::Confinement(_)) => Err(Unrunnable::needs_image(why)),
-            Err(why) => Err(Unrunnable { why: why.to_string(), may_pass: true }),
-        })
+    /// What it was made with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// `builtin`, with what it takes from its Function object.
@@ -151,30 +98,9 @@ impl Resolver {
         Ok(if builtin.may_block() { Arc::new(Blocking { function, threads: self.threads.clone() }) } else { function })
     }
 
-    /// Closes the connection to the Function of this name.
+    /// Closes the connections to the Function of this name.
     pub fn forget(&self, name: &str) {
-        self.clients.lock().remove(name);
-    }
-
-    fn client(&self, function: &Object, address: &str) -> Result<Remote, String> {
-        let transport = match function.annotation(TLS) {
-            Some("insecure") => &Transport::Insecure,
-            Some(other) => return Err(format!("the annotation {TLS} is {other:?}; this version of Flatplane takes only \"insecure\"")),
-            None => self.settings.mutual_tls.as_ref().ok_or_else(|| {
-                format!("{address} is called over mutual TLS, and there is no client certificate; start with --tls-client-certs-dir, or allow plaintext with the annotation {TLS}: insecure")
-            })?,
-        };
-        let mut clients = self.clients.lock();
-        if let Some((_, _, client)) =
-            clients.get(function.name()).filter(|known| known.0 == address && known.1 == *transport)
-        {
-            return Ok(client.clone());
-        }
-        let client =
-            Client::new(address, transport.clone()).map_err(|error| format!("the annotation {ENDPOINT}: {error}"))?;
-        let client = Remote { client, calls: Arc::new(Semaphore::new(self.settings.concurrency)) };
-        clients.insert(function.name().to_owned(), (address.to_owned(), transport.clone(), client.clone()));
-        Ok(client)
+        self.clients.forget(name);
     }
 
     pub(crate) fn for_run<'a>(&'a self, run: &'a Run) -> ForRun<'a> {
@@ -209,6 +135,7 @@ impl Functions for ForRun<'_> {
         let runtime = self.resolver.runtime(&object, self.run).await.map_err(|error| unhealthy(error.to_string()))?;
         let (function, target): (Arc<dyn Function>, String) = match runtime.map_err(|cannot| unhealthy(cannot.why))? {
             Runtime::Builtin(builtin, version) => {
+                self.resolver.forget(&name);
                 let function = self.resolver.builtin((builtin, version), &object, self.run).await;
                 (function.map_err(|why| Error(format!("Function {name:?}: {why}")))?, "builtin".to_owned())
             }

@@ -9,6 +9,7 @@ mod plane;
 mod rbac;
 mod registries;
 mod render;
+mod runtimes;
 mod signals;
 mod up;
 mod xpkg;

@@ -1,17 +1,12 @@
 //! Wires the engine to its controllers and listeners, for `up` and `core start` alike.
 
-use std::{
-    num::NonZeroU16,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{num::NonZeroU16, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use clap::{ArgAction, builder::BoolishValueParser};
 use flatplane_controllers::{
     Polling, crd,
-    functions::{Resolver, Settings, Transport},
+    functions::{Resolver, Settings},
 };
 use flatplane_engine::{Api, Candidate, Controller, Engine};
 use flatplane_object::duration;
@@ -41,15 +36,14 @@ pub(crate) struct Args {
     /// How long one run of a pipeline may take.
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     pipeline_timeout: Duration,
-    /// A folder with the ca.crt, tls.crt and tls.key with which to call functions over mutual TLS.
-    #[arg(long, value_name = "DIR", env = "TLS_CLIENT_CERTS_DIR")]
-    tls_client_certs_dir: Option<PathBuf>,
     /// Run the common functions in this process. With `=false`, every function needs its real image.
     #[arg(long, value_name = "BOOL", default_value_t = true, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     enable_builtin_functions: bool,
     #[command(flatten)]
     builtins: builtins::Args,
+    #[command(flatten)]
+    pub(crate) runtimes: crate::runtimes::Args,
 }
 
 /// A control plane that has not yet started.
@@ -70,7 +64,9 @@ impl Args {
         Ok(Settings {
             timeout: self.pipeline_timeout,
             concurrency: self.max_concurrent_reconciles.get().into(),
-            mutual_tls: self.tls_client_certs_dir.as_deref().map(mutual_tls).transpose()?,
+            identity: self.runtimes.identity()?,
+            external: false,
+            names: None,
             namespace: namespace.to_owned(),
             builtins: self.enable_builtin_functions.then(|| self.builtins.options(command)).transpose()?,
         })
@@ -105,14 +101,6 @@ impl Plane {
         let _done = done.drop_guard();
         Ok(engine.run(candidate, crd::install(&engine), controllers, stop).await?)
     }
-}
-
-fn mutual_tls(dir: &Path) -> anyhow::Result<Transport> {
-    let read = |name| {
-        std::fs::read(dir.join(name))
-            .with_context(|| format!("--tls-client-certs-dir: cannot read {}", dir.join(name).display()))
-    };
-    Ok(Transport::Tls { ca: read("ca.crt")?, certificate: read("tls.crt")?, key: read("tls.key")? })
 }
 
 pub(crate) fn positive_duration(text: &str) -> Result<Duration, String> {

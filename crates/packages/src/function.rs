@@ -5,7 +5,7 @@ use std::{cmp::Reverse, sync::Arc};
 use async_trait::async_trait;
 use flatplane_api::{function, package::PACKAGE_LABEL};
 use flatplane_controllers::{
-    functions::{Resolver, Unrunnable},
+    functions::{Placement, Resolver, Unrunnable},
     status::{self, execute, warn_on_failure},
 };
 use flatplane_engine::{Controller, Engine, Failure, Run};
@@ -40,7 +40,8 @@ impl Controller for Functions {
             return Ok(());
         }
         let result = async {
-            let plan = match self.resolver.runtime(&function, run).await? {
+            let plan = match self.resolver.placement(&function, run).await? {
+                Ok(image @ Placement::Image(_)) => unrunnable(&function, &image.to_string(), &run.now()),
                 Ok(runtime) => {
                     let revisions = Selector::all(function::revision_kind()).with_label(PACKAGE_LABEL, function.name());
                     let mut plan = runnable(&function, &runtime.to_string(), run.list(&revisions).await?, &run.now());

@@ -2,10 +2,12 @@
 //!
 //! Nothing is pulled or deployed: a Function is either built in or called at an endpoint.
 
+pub mod certificates;
 mod function;
 pub mod lock;
 pub mod managed;
 pub mod rbac;
+pub mod runtime;
 mod settings;
 
 use std::sync::Arc;

@@ -2,10 +2,12 @@
 
 use std::{fmt, net::Ipv6Addr, time::Duration};
 
+use http::Uri;
+use hyper_util::client::legacy::connect::{HttpConnector, proxy::Tunnel};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
-use crate::failure::root_cause;
+use crate::{failure::root_cause, route::Route};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -53,22 +55,61 @@ pub enum Error {
     Tls(String),
 }
 
-/// The settings for connecting to `address`.
-pub(crate) fn configure(address: &str, transport: &Transport) -> Result<Endpoint, Error> {
-    let invalid = || Error::Endpoint(address.to_owned());
-    let authority = address.strip_prefix("dns:///").unwrap_or(address);
-    let host = host(authority).ok_or_else(invalid)?;
-    let scheme = if *transport == Transport::Insecure { "http" } else { "https" };
-    let endpoint = Endpoint::from_shared(format!("{scheme}://{authority}"))
-        .map_err(|_| invalid())?
-        .connect_timeout(CONNECT_TIMEOUT)
-        .tcp_keepalive(Some(PROBE_INTERVAL))
-        .tcp_keepalive_interval(Some(PROBE_INTERVAL))
-        .tcp_keepalive_retries(Some(PROBES))
-        .http2_keep_alive_interval(PING_INTERVAL)
-        .keep_alive_timeout(PING_TIMEOUT)
-        .keep_alive_while_idle(false);
-    let Transport::Tls { ca, certificate, key } = transport else { return Ok(endpoint) };
+/// A function's name and port, and how to connect to it by any route.
+pub(crate) struct Target {
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    origin: Uri,
+    tls: Option<ClientTlsConfig>,
+}
+
+impl Target {
+    pub(crate) fn new(address: &str, transport: &Transport) -> Result<Self, Error> {
+        let invalid = || Error::Endpoint(address.to_owned());
+        let authority = address.strip_prefix("dns:///").unwrap_or(address);
+        let host = host(authority).ok_or_else(invalid)?;
+        let scheme = if *transport == Transport::Insecure { "http" } else { "https" };
+        let origin: Uri = format!("{scheme}://{authority}").parse().map_err(|_| invalid())?;
+        let port = origin.port_u16().ok_or_else(invalid)?;
+        let target = Self { host: host.to_owned(), port, origin, tls: tls(host, transport)? };
+        target.endpoint(target.origin.clone())?;
+        Ok(target)
+    }
+
+    /// A connection that is made on first use and again when lost. By any route, the certificate must name the host.
+    pub(crate) fn channel(&self, route: &Route) -> Result<Channel, Error> {
+        match route {
+            Route::Direct(address) => {
+                let uri = format!("{}://{address}", self.origin.scheme_str().unwrap_or_default());
+                Ok(self.endpoint(uri.parse().map_err(|_| Error::Endpoint(address.to_string()))?)?.connect_lazy())
+            }
+            Route::Proxy { uri, login } => {
+                let mut tcp = HttpConnector::new();
+                tcp.set_nodelay(true);
+                tcp.set_keepalive(Some(PROBE_INTERVAL));
+                let tunnel = login.iter().cloned().fold(Tunnel::new(uri.clone(), tcp), Tunnel::with_auth);
+                Ok(self.endpoint(self.origin.clone())?.connect_with_connector_lazy(tunnel))
+            }
+        }
+    }
+
+    fn endpoint(&self, uri: Uri) -> Result<Endpoint, Error> {
+        let endpoint = Endpoint::from(uri)
+            .origin(self.origin.clone())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .tcp_keepalive(Some(PROBE_INTERVAL))
+            .tcp_keepalive_interval(Some(PROBE_INTERVAL))
+            .tcp_keepalive_retries(Some(PROBES))
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .keep_alive_timeout(PING_TIMEOUT)
+            .keep_alive_while_idle(false);
+        let Some(tls) = self.tls.clone() else { return Ok(endpoint) };
+        endpoint.tls_config(tls).map_err(|error| Error::Tls(root_cause(&error).to_string()))
+    }
+}
+
+fn tls(host: &str, transport: &Transport) -> Result<Option<ClientTlsConfig>, Error> {
+    let Transport::Tls { ca, certificate, key } = transport else { return Ok(None) };
 
     // Checked here because tonic takes a file with no certificate as an empty list, and quotes a bad line of a key.
     for (name, pem) in [("CA", ca), ("client certificate", certificate)] {
@@ -84,7 +125,7 @@ pub(crate) fn configure(address: &str, transport: &Transport) -> Result<Endpoint
         .ca_certificate(Certificate::from_pem(ca))
         .identity(Identity::from_pem(certificate, key))
         .timeout(CONNECT_TIMEOUT);
-    endpoint.tls_config(tls).map_err(|error| Error::Tls(root_cause(&error).to_string()))
+    Ok(Some(tls))
 }
 
 /// The host of `HOST:PORT`, without the brackets of an IPv6 address.

@@ -7,29 +7,55 @@ use std::{
     io::{self, ErrorKind},
 };
 
-use tonic::{ConnectError, Status};
+use tonic::{Code, ConnectError, Status};
 
 type Cause<'a> = &'a (dyn Error + 'static);
 
-/// The message for a call to `address` that ended with `status`.
-pub(crate) fn explain(address: &str, status: &Status) -> String {
-    // Only a status made on this side, from a failure of the transport, has a source.
-    let Some(source) = status.source() else {
-        return format!("the call to the function at {address} failed ({:?}): {}", status.code(), status.message());
-    };
-    let root = root_cause(source);
-    let never_connected = match root.downcast_ref::<io::Error>().map(io::Error::kind) {
-        Some(ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) => false,
-        _ => causes(source).any(|cause| cause.is::<ConnectError>() || is_timeout(cause)),
-    };
-    if never_connected {
-        format!("cannot reach the function at {address}: {root}")
-    } else {
-        // Which layer notices a hang-up first, and so what it is called, is a race.
-        format!(
-            "lost the connection to the function at {address}; check that it keeps running, that both sides or \
-             neither use TLS, and that it trusts our certificate"
-        )
+/// How far a failed call got.
+pub(crate) enum Failure {
+    /// No connection was made, for this reason.
+    Unreachable(String),
+    /// The connection ended. The function may have got the request.
+    Lost,
+    /// The function's server refused or failed.
+    Answered(Status),
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        // Only a status made on this side, from a failure of the transport, has a source.
+        let Some(source) = status.source() else { return Self::Answered(status) };
+        let root = root_cause(source);
+        let never_connected = match root.downcast_ref::<io::Error>().map(io::Error::kind) {
+            Some(ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) => false,
+            _ => causes(source).any(|cause| cause.is::<ConnectError>() || is_timeout(cause)),
+        };
+        if never_connected { Self::Unreachable(root.to_string()) } else { Self::Lost }
+    }
+}
+
+impl Failure {
+    /// Whether this is what a Pod that starts or stops looks like.
+    pub(crate) fn may_be_a_move(&self) -> bool {
+        match self {
+            Self::Unreachable(_) | Self::Lost => true,
+            Self::Answered(status) => matches!(status.code(), Code::Unavailable | Code::Cancelled),
+        }
+    }
+
+    /// The message for a call to `address`.
+    pub(crate) fn explain(&self, address: &str) -> String {
+        match self {
+            Self::Unreachable(reason) => format!("cannot reach the function at {address}: {reason}"),
+            // Which layer notices a hang-up first, and so what it is called, is a race.
+            Self::Lost => format!(
+                "lost the connection to the function at {address}; check that it keeps running, that both sides or \
+                 neither use TLS, and that it trusts our certificate"
+            ),
+            Self::Answered(status) => {
+                format!("the call to the function at {address} failed ({:?}): {}", status.code(), status.message())
+            }
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! Functions reached over gRPC.
 
+mod balance;
 mod client;
 mod decode;
 mod encode;
 mod endpoint;
 mod failure;
 pub mod json;
+mod route;
 
 /// The messages of `proto/function.proto`.
 #[allow(unreachable_pub, reason = "generated")]
@@ -15,3 +17,4 @@ mod wire {
 
 pub use client::Client;
 pub use endpoint::{Error, Transport};
+pub use route::{Names, Network};

@@ -1,7 +1,9 @@
 //! Private certificate authorities, and the server and client certificates they sign.
 //!
-//! Nothing here expires: an authority lasts as long as its holder trusts it, and so a wrong clock or a laptop's long
+//! Nothing but what is [`stored`] expires: an authority lasts as long as its holder trusts it, and so a wrong clock or a laptop's long
 //! sleep breaks no connection.
+
+pub mod stored;
 
 use std::fmt;
 
@@ -119,7 +121,7 @@ impl SigningKey {
 pub struct PrivateKey(String);
 
 impl PrivateKey {
-    /// The key, as PKCS #8 in PEM.
+    /// The key, as PEM: PKCS #8, but for a stored authority's.
     pub fn expose(&self) -> &str {
         &self.0
     }

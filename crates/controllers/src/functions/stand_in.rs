@@ -1,21 +1,28 @@
 //! Whether a built-in may stand in for a Function's image.
 
-use flatplane_api::runtime_config;
+use flatplane_api::{image_config, runtime_config};
 use flatplane_builtins::{Builtin, Nearest, Version};
-use flatplane_object::Object;
+use flatplane_object::{Kind, Object, Selector};
 use flatplane_plan::{ReadError, Reader};
 use serde_json::Value;
 
-const BUILTIN: &str = "flatplane.dev/builtin";
+pub(super) const BUILTIN: &str = "flatplane.dev/builtin";
+/// On a Deployment that we made for a package that has a built-in. Nothing else tells it from one that was there before.
+pub const REPLACEABLE: &str = "flatplane.dev/replaceable";
 /// The fields of the function's container that can change its answers.
 const BEHAVIOUR: [&str; 6] = ["image", "command", "args", "env", "envFrom", "volumeMounts"];
 
-/// The built-in that answers as `function`'s image would, or why there is none.
+/// Whether some release of `package` is built in.
+pub fn has_builtin(package: &str) -> bool {
+    Nearest::to(package).is_some()
+}
+
+/// The built-in that answers as `package` would if `function` ran it, or why there is none.
 pub(super) async fn choose(
     function: &Object,
+    package: &str,
     reader: &dyn Reader,
 ) -> Result<Result<(Builtin, Version), String>, ReadError> {
-    let package = function.text(&["spec", "package"]).unwrap_or_default();
     let builtin = match (function.annotation(BUILTIN), Nearest::to(package)) {
         (Some("false"), _) => return Ok(Err(format!("the annotation {BUILTIN} is \"false\""))),
         (Some(other), _) if other != "true" => {
@@ -25,8 +32,8 @@ pub(super) async fn choose(
         (_, Some(Nearest { doubt: Some(doubt), .. })) => return Ok(Err(doubt)),
         (_, Some(Nearest { builtin, version, doubt: None })) => (builtin, version),
     };
-    let name = function.text(&["spec", "runtimeConfigRef", "name"]).unwrap_or(runtime_config::DEFAULT);
-    Ok(match reader.get(&runtime_config::kind().named(name)).await? {
+    let name = config_name(function, package, reader).await?;
+    Ok(match reader.get(&runtime_config::kind().named(&name)).await? {
         None if name == runtime_config::DEFAULT => Ok(builtin),
         None => Err(format!("its DeploymentRuntimeConfig {name:?} does not exist, and may change what it does")),
         Some(config) => match change(&config) {
@@ -34,6 +41,33 @@ pub(super) async fn choose(
             None => Ok(builtin),
         },
     })
+}
+
+/// Whether `revision` has a Deployment that was there before us, or that follows one that was.
+pub(super) async fn inherited(
+    function: &Object,
+    revision: &Object,
+    namespace: &str,
+    reader: &dyn Reader,
+) -> Result<bool, ReadError> {
+    let name = config_name(function, revision.text(&["spec", "image"]).unwrap_or_default(), reader).await?;
+    let config = reader.get(&runtime_config::kind().named(&name)).await?;
+    let fixed = config.as_ref().and_then(|config| config.text(&["spec", "deploymentTemplate", "metadata", "name"]));
+    for name in fixed.into_iter().chain([revision.name()]) {
+        let found = reader.get(&Kind::new("apps/v1", "Deployment").in_namespace(Some(namespace), name)).await?;
+        if let Some(deployment) = found.filter(|deployment| deployment.is_controlled_by(revision)) {
+            return Ok(deployment.annotation(REPLACEABLE).is_none());
+        }
+    }
+    Ok(false)
+}
+
+/// An ImageConfig's choice outranks the Function's own. One that is invalid is reported where the package is installed.
+async fn config_name(function: &Object, package: &str, reader: &dyn Reader) -> Result<String, ReadError> {
+    let configs = reader.list(&Selector::all(image_config::kind())).await?;
+    let imposed = image_config::locate(&configs, package).ok().and_then(|located| located.runtime_config);
+    let own = function.text(&["spec", "runtimeConfigRef", "name"]).unwrap_or(runtime_config::DEFAULT);
+    Ok(imposed.map_or_else(|| own.to_owned(), |(_, config)| config.name))
 }
 
 fn change(config: &Object) -> Option<&'static str> {

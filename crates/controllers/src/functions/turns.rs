@@ -1,6 +1,6 @@
 //! Functions whose calls take turns, so that a slow one holds up only those who use it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use flatplane_function::{Error, Function, Request, Response};
@@ -10,8 +10,10 @@ use tokio::{runtime::Handle, sync::Semaphore, task::spawn_blocking};
 /// A function at an endpoint. Reconciles that wait for it give up their places, so it has a limit of its own: else
 /// the slower it got, the more calls it would get.
 #[derive(Clone)]
-pub struct Remote {
+pub(super) struct Remote {
     pub(super) client: Client,
+    /// How long a call is repeated while nothing answers.
+    pub(super) patience: Duration,
     pub(super) calls: Arc<Semaphore>,
 }
 
@@ -19,7 +21,7 @@ pub struct Remote {
 impl Function for Remote {
     async fn run(&self, request: &Request) -> Result<Response, Error> {
         let _turn = self.calls.acquire().await;
-        self.client.run(request).await
+        self.client.run_patiently(request, self.patience).await
     }
 }
 

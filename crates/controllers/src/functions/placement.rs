@@ -1,0 +1,162 @@
+//! Where a function is meant to run, and where it answers now. The two differ during an upgrade.
+
+use std::{cmp::Reverse, fmt, sync::Arc};
+
+use flatplane_api::{function, package::PACKAGE_LABEL};
+use flatplane_builtins::{Builtin, Version};
+use flatplane_engine::Run;
+use flatplane_kcl::eval::{Unavailable, library};
+use flatplane_object::{Object, Selector};
+use flatplane_plan::{ReadError, Reader};
+use serde_json::Value;
+
+use super::{
+    Resolver,
+    clients::Address,
+    stand_in::{self, BUILTIN},
+    turns::Remote,
+};
+
+pub(super) const ENDPOINT: &str = "flatplane.dev/endpoint";
+const IMAGE: &[&str] = &["spec", "image"];
+
+type Found<T> = Result<Result<T, Unrunnable>, ReadError>;
+
+/// Where a function is meant to run. It prints as what its `Healthy` condition says.
+pub enum Placement {
+    /// In this process.
+    Builtin(Builtin, Version),
+    /// At this address, where someone else runs it.
+    Endpoint(String),
+    /// As its package, which must be pulled, for this reason.
+    Image(String),
+}
+
+/// Why a function cannot run.
+pub struct Unrunnable {
+    /// For a person.
+    pub why: String,
+    /// Whether trying again may help, although no object changes.
+    pub may_pass: bool,
+}
+
+/// What a step calls.
+pub(super) enum Runtime {
+    Builtin(Builtin, Version),
+    Endpoint(String, Remote),
+}
+
+impl Resolver {
+    /// Where a Function or a FunctionRevision is meant to run, or why it cannot.
+    pub async fn placement(&self, subject: &Object, run: &Run) -> Found<Placement> {
+        let (parent, package) = match subject.text(IMAGE) {
+            Some(image) => {
+                (run.get(&function::kind().named(subject.label(PACKAGE_LABEL).unwrap_or_default())).await?, image)
+            }
+            None => (None, subject.text(&["spec", "package"]).unwrap_or_default()),
+        };
+        let function = parent.as_deref().unwrap_or(subject);
+        if let Some(address) = function.annotation(ENDPOINT) {
+            let client = self.clients.get(&self.settings, function, Address::Annotated(address), run).await;
+            return Ok(client.map(|_| Placement::Endpoint(address.to_owned())).map_err(Unrunnable::from));
+        }
+        self.place(function, package, run).await
+    }
+
+    /// What answers for `function` now.
+    pub(super) async fn runtime(&self, function: &Object, run: &Run) -> Found<Runtime> {
+        if let Some(address) = function.annotation(ENDPOINT) {
+            return Ok(self.remote(function, Address::Annotated(address), run).await);
+        }
+        let why = match self.place(function, function.text(&["spec", "package"]).unwrap_or_default(), run).await? {
+            Ok(Placement::Builtin(builtin, version)) => return Ok(Ok(Runtime::Builtin(builtin, version))),
+            Ok(Placement::Endpoint(at)) => return Ok(self.remote(function, Address::OfRevision(&at), run).await),
+            Ok(Placement::Image(why)) => why,
+            Err(cannot) => return Ok(Err(cannot)),
+        };
+        // A revision that follows another gets its endpoint only once it has proved itself.
+        let revisions = revisions(function, run).await?;
+        if let Some(address) = revisions.iter().find_map(|revision| endpoint(revision)) {
+            return Ok(self.remote(function, Address::OfRevision(address), run).await);
+        }
+        for image in revisions.iter().take(2).filter_map(|revision| revision.text(IMAGE)) {
+            if let Ok(Placement::Builtin(builtin, version)) = self.place(function, image, run).await? {
+                return Ok(Ok(Runtime::Builtin(builtin, version)));
+            }
+        }
+        Ok(Err(format!("{}, and no revision of it has a status.endpoint yet", Placement::Image(why)).into()))
+    }
+
+    async fn remote(&self, function: &Object, address: Address<'_>, run: &Run) -> Result<Runtime, Unrunnable> {
+        let (Address::Annotated(text) | Address::OfRevision(text)) = address;
+        Ok(Runtime::Endpoint(text.to_owned(), self.clients.get(&self.settings, function, address, run).await?))
+    }
+
+    async fn place(&self, function: &Object, package: &str, run: &Run) -> Found<Placement> {
+        let image = |why: &dyn fmt::Display| Ok(Ok(Placement::Image(why.to_string())));
+        let Some(options) = &self.settings.builtins else { return image(&"built-in functions are turned off") };
+        let (builtin, version) = match stand_in::choose(function, package, run).await? {
+            Ok(choice) => choice,
+            Err(why) => return image(&why),
+        };
+        let revisions = revisions(function, run).await?;
+        if self.settings.external {
+            let active = revisions.first().filter(|revision| is_active(revision));
+            if let Some(address) = active.and_then(|revision| endpoint(revision)) {
+                return Ok(Ok(Placement::Endpoint(address.to_owned())));
+            }
+        } else if function.annotation(BUILTIN) != Some("true")
+            && let Some(serving) = revisions.iter().find(|revision| endpoint(revision).is_some())
+            && stand_in::inherited(function, serving, &self.settings.namespace, run).await?
+        {
+            return image(&format_args!(
+                "it ran in a Deployment before a built-in could stand in (the annotation {BUILTIN}: \"true\" replaces it)"
+            ));
+        }
+        let availability = match &options.kcl {
+            Some(kcl) if builtin == Builtin::Kcl => run.wait_for(kcl.evaluator().availability()).await,
+            _ => Ok(()),
+        };
+        match availability {
+            Ok(()) => Ok(Ok(Placement::Builtin(builtin, version))),
+            Err(why @ Unavailable::Confinement(_)) => image(&why),
+            Err(why) => Ok(Err(Unrunnable { why: why.to_string(), may_pass: true })),
+        }
+    }
+}
+
+/// The active one first, then the newest.
+async fn revisions(function: &Object, run: &Run) -> Result<Vec<Arc<Object>>, ReadError> {
+    let selector = Selector::all(function::revision_kind()).with_label(PACKAGE_LABEL, function.name());
+    let mut revisions = run.list(&selector).await?;
+    revisions.retain(|revision| revision.other_controller(function).is_none() && !revision.is_deleting());
+    revisions.sort_by_key(|it| Reverse((is_active(it), it.get(&["spec", "revision"]).and_then(Value::as_i64))));
+    Ok(revisions)
+}
+
+fn is_active(revision: &Object) -> bool {
+    revision.text(&["spec", "desiredState"]) == Some("Active")
+}
+
+fn endpoint(revision: &Object) -> Option<&str> {
+    revision.text(&["status", "endpoint"])
+}
+
+impl From<String> for Unrunnable {
+    fn from(why: String) -> Self {
+        Self { why, may_pass: false }
+    }
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builtin(Builtin::Kcl, version) => {
+                write!(f, "built in, as {} {version}, with {}", Builtin::Kcl.name(), library::name())
+            }
+            Self::Builtin(builtin, version) => write!(f, "built in, as {} {version}", builtin.name()),
+            Self::Endpoint(address) => write!(f, "called at {address}"),
+            Self::Image(why) => write!(f, "the real image is needed because {why}"),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Stopping a revision, once nothing needs it.
+
+use std::{sync::Arc, time::Duration};
+
+use flatplane_api::package::{PACKAGE_LABEL, PackageKind};
+use flatplane_controllers::{functions::Placement, status};
+use flatplane_engine::Run;
+use flatplane_object::Object;
+use flatplane_plan::{Action, Deadline, Plan, Propagation, ReadError, Reader, Write};
+
+use super::{
+    ENDPOINT, HEALTHY, Settings,
+    family::{Family, Member},
+    proof,
+};
+
+/// What becomes of a revision's Deployments.
+enum Fate {
+    /// They serve.
+    Stay,
+    /// DNS may name their Pods for this much longer.
+    Linger(Duration),
+    Go,
+}
+
+/// Plans for a revision that is inactive, or that is active and needs no Pod. The plan may write the revision's status.
+pub async fn retire(run: &Run, settings: &Settings, revision: &Arc<Object>) -> Result<Plan, ReadError> {
+    let is_function = PackageKind::of(&revision.kind()) == Some(PackageKind::Function);
+    // Only a function that was prepared has anything to stop, so built-ins need no right to read Deployments.
+    let was_prepared = revision.get(ENDPOINT).or(revision.get(&["status", "tlsServerSecretName"])).is_some();
+    if is_function && (settings.functions.settings().external || !was_prepared) {
+        return Ok(Plan::default());
+    }
+    let family = Family::of(run, settings.namespace(), revision).await?;
+    let successor = family.siblings.iter().find(|sibling| sibling.is_active());
+    let mut plan = match fate(run, settings, &family, successor).await? {
+        Fate::Stay => return Ok(Plan::default()),
+        Fate::Linger(left) => return Ok(Plan { deadline: Some(Deadline::After(left)), ..Plan::default() }),
+        Fate::Go => Plan::of(family.own.deployments.iter().map(delete)),
+    };
+    // A Service that the successor did not take is one that it has under another name.
+    if successor.is_some_and(|successor| !successor.services.is_empty()) {
+        plan.stage(family.own.services.iter().map(delete));
+    }
+    // This wakes the composites, which until now may have been answered by the old Pod.
+    if !family.own.deployments.is_empty() || successor.is_none_or(|successor| successor.deployments.is_empty()) {
+        plan.stage(status::update(revision, [], "", |revision| drop(revision.remove(ENDPOINT))));
+    }
+    Ok(plan)
+}
+
+/// Whether a revision still has a Deployment, which would go with it.
+pub async fn is_serving(run: &Run, settings: &Settings, revision: &Arc<Object>) -> Result<bool, ReadError> {
+    let was_prepared = revision.get(ENDPOINT).or(revision.get(&["status", "tlsServerSecretName"])).is_some();
+    Ok(was_prepared && !Family::of(run, settings.namespace(), revision).await?.own.deployments.is_empty())
+}
+
+async fn fate(run: &Run, settings: &Settings, family: &Family, successor: Option<&Member>) -> Result<Fate, ReadError> {
+    let own = &family.own;
+    let Some(kind) = PackageKind::of(&own.revision.kind()) else { return Ok(Fate::Go) };
+    if own.is_active() || own.deployments.is_empty() {
+        return Ok(Fate::Go);
+    }
+    let package = run.get(&kind.kind().named(own.revision.label(PACKAGE_LABEL).unwrap_or_default())).await?;
+    if let (PackageKind::Function, Some(function)) = (kind, &package)
+        && let Ok(Placement::Builtin(..) | Placement::Endpoint(_)) = settings.functions.placement(function, run).await?
+    {
+        return Ok(Fate::Go);
+    }
+    let Some(successor) = successor else {
+        // Between two writes of an upgrade no revision is active. With manual activation, that is someone's wish.
+        let policy = |package: &Object| package.text(&["spec", "revisionActivationPolicy"]) != Some("Manual");
+        return Ok(if package.is_some_and(|package| policy(&package)) { Fate::Stay } else { Fate::Go });
+    };
+    if successor.services.is_empty() {
+        let never_served = own.services.is_empty() && family.siblings.iter().any(Member::serves);
+        return Ok(if never_served { Fate::Go } else { Fate::Stay });
+    }
+    let linger = settings.linger(kind == PackageKind::Function);
+    if linger.is_zero() || !own.deployments.iter().any(|deployment| proof::is_available(deployment)) {
+        return Ok(Fate::Go);
+    }
+    // An earlier spell of the successor's may have left a condition behind.
+    let healthy = successor.revision.condition(HEALTHY);
+    if !healthy.is_some_and(|it| it.is_true() && it.observed_generation == successor.revision.generation()) {
+        return Ok(Fate::Stay);
+    }
+    let left = proof::unchanged_for(&successor.revision, HEALTHY).and_then(|time| linger.checked_sub(time));
+    Ok(left.map_or(Fate::Go, Fate::Linger))
+}
+
+pub(super) fn delete(live: &Arc<Object>) -> Write {
+    Action::Delete { live: live.clone(), propagation: Propagation::Background }.to(format!("delete {}", live.id()))
+}
