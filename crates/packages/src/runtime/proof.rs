@@ -63,7 +63,9 @@ pub(super) async fn of(run: &Run, deployment: &Object, is_function: bool) -> Res
     let not_started = Proof::Pending("has not started".to_owned());
     if pods.is_empty() {
         // Where there are no nodes, whoever stands in for them says Available only of a process that listens.
-        return Ok(if is_available(deployment) && is_observed(deployment) { Proof::Proved } else { not_started });
+        // Kubernetes' own controller, known by Progressing, says it of no Pod at all if the strategy allows that.
+        let runs = count(&["status", "availableReplicas"]) > 0 || deployment.condition("Progressing").is_none();
+        return Ok(if runs && is_available(deployment) && is_observed(deployment) { Proof::Proved } else { not_started });
     }
     if !is_observed(deployment) || count(&["status", "updatedReplicas"]) == 0 {
         return Ok(not_started);
