@@ -1,13 +1,13 @@
 //! `flatplane xpkg install`.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use flatplane_api::package::PackageKind;
 use flatplane_object::{Object, duration};
 use flatplane_xpkg::names::dns_label;
-use futures::TryStreamExt;
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, PostParams, WatchEvent, WatchParams};
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, PostParams, WatchEvent, WatchParams};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -92,30 +92,50 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 
 /// Keeps in `why` the latest reason that it is not.
 async fn until_healthy(api: &Api<DynamicObject>, name: &str, why: &mut String) -> anyhow::Result<()> {
-    let parameters = WatchParams::default().fields(&format!("metadata.name={name}"));
     loop {
-        match api.watch(&parameters, "0").await {
+        match follow(api, name, why).await {
+            Ok(Outcome::Healthy) => return Ok(()),
+            Ok(Outcome::Deleted) => bail!("it has been deleted"),
+            Ok(Outcome::WatchEnded) => {}
             Err(kube::Error::Api(status)) if status.code == 403 => bail!("{}", status.message),
             Err(error) => *why = format!("cannot watch it: {error}"),
-            Ok(events) => {
-                let mut events = std::pin::pin!(events);
-                while let Ok(Some(event)) = events.try_next().await {
-                    ensure!(!matches!(event, WatchEvent::Deleted(_)), "it has been deleted");
-                    let (WatchEvent::Added(seen) | WatchEvent::Modified(seen)) = event else { continue };
-                    let Some(package) = Object::from_value(seen.data) else { continue };
-                    if package.condition("Healthy").is_some_and(|healthy| healthy.is_true()) {
-                        return Ok(());
-                    }
-                    let unmet = package.conditions().filter(|condition| !condition.is_true());
-                    let reasons = unmet.map(|it| if it.message.is_empty() { it.reason } else { it.message });
-                    if let Some(fullest) = reasons.max_by_key(String::len) {
-                        *why = fullest;
-                    }
-                }
-            }
         }
         tokio::time::sleep(PAUSE_BETWEEN_WATCHES).await;
     }
+}
+
+enum Outcome {
+    Healthy,
+    Deleted,
+    WatchEnded,
+}
+
+async fn follow(api: &Api<DynamicObject>, name: &str, why: &mut String) -> kube::Result<Outcome> {
+    let fields = format!("metadata.name={name}");
+    // A server with an older etcd refuses a watch that does not start from a list.
+    let list = api.list(&ListParams::default().fields(&fields)).await?;
+    let version = list.metadata.resource_version.unwrap_or_default();
+    let Some(first) = list.items.into_iter().next() else { return Ok(Outcome::Deleted) };
+    let changes = api.watch(&WatchParams::default().fields(&fields), &version).await?;
+    let mut events = pin!(stream::iter([Ok(WatchEvent::Added(first))]).chain(changes));
+    while let Some(event) = events.try_next().await? {
+        let package = match event {
+            WatchEvent::Added(seen) | WatchEvent::Modified(seen) => Object::from_value(seen.data),
+            WatchEvent::Deleted(_) => return Ok(Outcome::Deleted),
+            WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
+            WatchEvent::Bookmark(_) => None,
+        };
+        let Some(package) = package else { continue };
+        if package.condition("Healthy").is_some_and(|healthy| healthy.is_true()) {
+            return Ok(Outcome::Healthy);
+        }
+        let unmet = package.conditions().filter(|condition| !condition.is_true());
+        let reasons = unmet.map(|it| if it.message.is_empty() { it.reason } else { it.message });
+        if let Some(fullest) = reasons.max_by_key(String::len) {
+            *why = fullest;
+        }
+    }
+    Ok(Outcome::WatchEnded)
 }
 
 impl Args {

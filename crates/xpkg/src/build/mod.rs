@@ -83,13 +83,16 @@ pub fn build(recipe: Recipe) -> Result<Built> {
 
 /// The meta object, and the text of `package.yaml`.
 fn stream(recipe: &Recipe) -> Result<(Object, String)> {
-    let (root, mut documents) = (recipe.root.display().to_string(), Vec::new());
+    let (root, mut documents) = (format!("the folder {:?}", recipe.root), Vec::new());
     let (kind, mut meta) = package::sort(&root, sources::documents(recipe)?, |document| documents.push(document))?;
     for Document { object, place } in &documents {
         if kinds::role(kind, &object.kind()) == Role::Misplaced {
             let why = format!("a {} cannot hold a {}; remove it, or pass --ignore", kind.name(), object.kind().name());
             return Err(Error::invalid(place, why));
         }
+    }
+    if meta.name().is_empty() {
+        return Err(Error::invalid(root, format!("its {} has no metadata.name", kind.name())));
     }
     // Crossplane's CLI drops an empty list, which leaves a function able to compose.
     if kind == PackageKind::Function && meta.items(&["spec", "capabilities"]).is_empty() {

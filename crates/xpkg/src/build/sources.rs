@@ -28,11 +28,12 @@ pub(super) fn documents(recipe: &Recipe) -> Result<impl Iterator<Item = Result<D
 
 /// The examples as one stream, with their comments, if their folder exists.
 pub(super) fn examples(recipe: &Recipe) -> Result<Option<String>> {
-    if !recipe.examples.exists() {
+    let folder = absolute(&recipe.examples)?;
+    if !folder.exists() {
         return Ok(None);
     }
     let mut stream = String::new();
-    for path in files(&recipe.examples, &recipe.ignore)? {
+    for path in files(&folder, &recipe.ignore)? {
         let (bytes, documents) = read(&path)?;
         let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).unwrap_or_else(|| {
             documents.iter().map(|it| yaml::to_string(it.object.as_value())).collect::<Vec<_>>().join("---\n")

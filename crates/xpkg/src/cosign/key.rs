@@ -59,3 +59,18 @@ fn key_info(reader: BERReader) -> ASN1Result<(Vec<u64>, Vec<u8>)> {
         Ok((kind.components().clone(), info.next().read_bitvec_bytes()?.0))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The other types of key are made afresh by the tests with a registry, which cannot make this one.
+    #[test]
+    fn checks_rsa() {
+        let text = include_bytes!("rsa.txt");
+        let signature = pem::parse_many(text).unwrap().pop().unwrap().into_contents();
+        let signed = |hash, message| PublicKey::read(text, hash).unwrap().signed(message, &signature);
+        assert!(signed("sha512", b"message"));
+        assert!(!signed("sha512", b"massage") && !signed("sha256", b"message"));
+    }
+}

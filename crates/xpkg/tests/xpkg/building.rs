@@ -92,6 +92,7 @@ fn errors_name_the_file() {
     refused(&[meta, ("c.yaml", &composition("c"))], &[], "c.yaml:1: a Function cannot hold a Composition");
     refused(&[meta, ("a/b/ci.yml", "on: push")], &["a/**"], "ci.yml:1: this object needs an apiVersion");
     refused(&[meta, ("examples/e.yaml", "a: b\nc: d: e")], &[], "e.yaml:2:");
+    refused(&[("a.yaml", &FUNCTION.replace("app", ""))], &[], "its Function has no metadata.name");
     refused(&[meta], &["[a"], "--ignore [a");
     assert_fails(read_file("x.xpkg", &b"text"[..]), "x.xpkg: cannot unpack");
     let other = Layer::default().file("index.json", 0o644, "{}").archive();
