@@ -90,7 +90,7 @@ packageCache:
   sizeLimit: 1Gi
   # A claim to use in place of the emptyDir.
   pvc: ""
-  # A ConfigMap to mount at /cache/xpkg. It is read-only, so downloads go to an emptyDir beside it.
+  # A ConfigMap to mount at /cache/xpkg. Flatplane does not read it, and keeps its cache in an emptyDir beside it.
   configMap: ""
 
 # The volume at /cache/xfn. Flatplane keeps no function's answers on disk, so it stays empty.

@@ -12,6 +12,7 @@
 
 mod harness;
 
+mod chart;
 mod composing;
 mod definitions;
 mod deleting;

@@ -6,6 +6,9 @@ use std::{
     process::{Command, Output},
 };
 
+use flatplane_test_support::registry::{Guard, Registry};
+use serde_json::{Value, json};
+
 use crate::{harness::*, render::case::EXAMPLES};
 
 const RENDER: [&str; 4] = ["render", "tenant.yaml", "composition.yaml", "functions.yaml"];
@@ -44,4 +47,22 @@ fn the_image_has_ca_roots_kcls_library_and_git() {
     assert!(Path::new(library.trim_end()).starts_with(root.canonicalize().unwrap()), "{library}");
     assert_mentions(&succeed(Command::new(root.join("usr/bin/git")).arg("--version")), &["git version"]);
     fs::remove_dir_all(root).unwrap();
+}
+
+#[test]
+fn the_image_is_pushed_without_docker() {
+    let (dir, registry) = (scratch("image-push"), block_on(Registry::start(Guard::Plain)));
+    let binary = env!("CARGO_BIN_EXE_flatplane");
+    let mut push = Command::new(Path::new(EXAMPLES).join("../scripts/image"));
+    push.args(["--insecure", &format!("{}/flatplane:v1", registry.host())]);
+    let image = succeed(push.env("FLATPLANE_BINARY", binary).env("DOCKER_CONFIG", &dir));
+    assert_mentions(&image, &["/flatplane@sha256:"]);
+
+    let pinned = || succeed(Command::new(binary).args(["internal", "crane"])).trim_end().into();
+    let crane = flatplane_process::find_on_path("crane").unwrap_or_else(pinned);
+    let run = |args: &[&str]| succeed(Command::new(&crane).args(args).arg(image.trim_end()).env("DOCKER_CONFIG", &dir));
+    run(&["validate", "--remote"]);
+    let config = &serde_json::from_str::<Value>(&run(&["config"])).unwrap()["config"];
+    let path = "PATH=/usr/local/bin:/usr/bin:/bin";
+    assert_eq!(*config, json!({"Entrypoint": ["flatplane"], "User": "65532:65532", "Env": [path]}));
 }

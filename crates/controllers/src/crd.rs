@@ -1,6 +1,6 @@
 //! Writing CRDs: our own at start, and those that XRDs define.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use flatplane_engine::{Engine, Failure};
 use flatplane_object::{Kind, Object};
@@ -33,16 +33,7 @@ pub(crate) fn write(desired: Object, live: Option<&Arc<Object>>, metadata: &[&st
 /// Installs or upgrades the CRDs of our own kinds, and returns once they are served. Where they are already right,
 /// nothing is written. It keeps trying, since an API server that is away now may be back soon.
 pub async fn install(engine: &Engine) {
-    let mut pause = Duration::from_millis(20);
-    loop {
-        match try_install(engine).await {
-            Ok(true) => return,
-            Ok(false) | Err(Failure::Conflict) => {}
-            Err(Failure::Error(error)) => engine.report_setup(format!("cannot install the CRDs: {error}")),
-        }
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_secs(5));
-    }
+    engine.persist("install the CRDs", || try_install(engine)).await;
 }
 
 async fn try_install(engine: &Engine) -> Result<bool, Failure> {

@@ -7,6 +7,7 @@ mod definition;
 pub mod functions;
 mod revision;
 pub mod status;
+pub mod usages;
 
 use std::sync::Arc;
 

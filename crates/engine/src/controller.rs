@@ -36,6 +36,11 @@ pub trait Controller: Send + Sync + 'static {
     /// The kind of its owners.
     fn kind(&self) -> Kind;
 
+    /// Whether its work belongs to no object. It then has one owner, which is made up, as is its kind, and no events.
+    fn is_standalone(&self) -> bool {
+        false
+    }
+
     /// Whether an owner wakes when something of this kind that it read changes. Other kinds are read live.
     fn follows(&self, _kind: &Kind) -> bool {
         true
@@ -126,7 +131,9 @@ impl Worker {
         let owner = Some((id.clone(), self.controller.clone()));
         let run = Run { engine: engine.clone(), owner, record: Mutex::default(), permit: Mutex::new(Some(permit)) };
         let mut memory = self.memories.lock().remove(&id).unwrap_or_default();
-        let result = match run.get(&id).await {
+        let standalone = self.controller.is_standalone();
+        let owner = if standalone { Ok(Some(Arc::new(Object::new(&id)))) } else { run.get(&id).await };
+        let result = match owner {
             Ok(Some(owner)) => self.reconcile(&run, owner, &mut memory).await,
             Ok(None) | Err(ReadError::UnknownKind(_)) => {
                 self.controller.forget(&engine, &id);
@@ -154,12 +161,13 @@ impl Worker {
     }
 
     async fn reconcile(&self, run: &Run, owner: Arc<Object>, memory: &mut Memory) -> Result<(), Failure> {
+        let is_real = !self.controller.is_standalone();
         if memory.uid != owner.uid() {
             *memory = Memory { uid: owner.uid().to_owned(), ..Memory::default() };
         }
         {
             let mut record = run.record.lock();
-            (record.owner, record.conflicts) = (Some(owner.clone()), memory.conflicts);
+            (record.owner, record.conflicts) = (is_real.then(|| owner.clone()), memory.conflicts);
             record.verdicts = std::mem::take(&mut memory.verdicts);
         }
         let reconcile = AssertUnwindSafe(self.controller.reconcile(run, owner.clone())).catch_unwind();
@@ -177,7 +185,7 @@ impl Worker {
                 memory.told.news(events, record.wrote)
             }
         };
-        if !events.is_empty() {
+        if is_real && !events.is_empty() {
             events::publish(&run.engine, self.controller.name(), &owner, &events).await;
         }
         result

@@ -12,11 +12,11 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Api, Candidate, Controller, Health, LeaseLost, Run,
+    Api, Candidate, Controller, Failure, Health, LeaseLost, Run,
     controller::Worker,
     lease::{Election, Fence},
     metrics::{Levels, Metrics},
-    queue::Queues,
+    queue::{Cause, Queues},
     store::{Interest, Store},
 };
 
@@ -144,10 +144,27 @@ impl Engine {
         let mut kinds = vec![Kind::crd()];
         shared.phase.send_replace(Phase::Leading(kinds.clone()));
         self.until(|| self.readiness().is_ok()).await;
-        kinds.extend(controllers.iter().map(|controller| controller.kind()));
+        kinds.extend(
+            controllers.iter().filter(|controller| !controller.is_standalone()).map(|controller| controller.kind()),
+        );
         shared.phase.send_replace(Phase::Leading(kinds));
         controllers.into_iter().for_each(|controller| self.start(controller));
         std::future::pending().await
+    }
+
+    /// Repeats a step of the set-up until it says that it is done, since an API server that is away may be back soon.
+    /// `purpose` is worded to follow "cannot".
+    pub async fn persist<F: Future<Output = Result<bool, Failure>>>(&self, purpose: &str, attempt: impl Fn() -> F) {
+        let mut pause = Duration::from_millis(20);
+        loop {
+            match attempt().await {
+                Ok(true) => return,
+                Ok(false) | Err(Failure::Conflict) => {}
+                Err(Failure::Error(error)) => self.report_setup(format!("cannot {purpose}: {error}")),
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(5));
+        }
     }
 
     /// Says what holds up the set-up, in the log and as the reason for not being ready.
@@ -198,7 +215,11 @@ impl Engine {
         let worker = Worker::new(controller);
         shared.workers.lock().insert(worker.controller.name().to_owned(), worker.clone());
         shared.queues.0.write().insert(kind.clone(), worker.queue.clone());
-        shared.store.manage(&kind);
+        if worker.controller.is_standalone() {
+            worker.queue.wake(&kind.named(worker.controller.name()), Cause::Other);
+        } else {
+            shared.store.manage(&kind);
+        }
         shared.tasks.spawn(worker.dispatch(self.clone(), shared.concurrency));
     }
 

@@ -3,6 +3,8 @@
 mod builtins;
 mod cluster;
 mod core;
+mod crane;
+mod init;
 mod logging;
 mod manifests;
 mod plane;
@@ -34,7 +36,7 @@ enum Command {
     ///
     /// It needs neither root nor Docker, listens on loopback only, and stays in the foreground until Ctrl-C.
     #[command(after_help = "Example:\n  flatplane up -f examples/quickstart")]
-    Up(up::Args),
+    Up(Box<up::Args>),
     /// The engine, for a cluster that already exists.
     #[command(subcommand)]
     Core(Core),
@@ -62,6 +64,9 @@ enum Composition {
 
 #[derive(Subcommand)]
 enum Internal {
+    /// Get the pinned crane, downloading it if need be, and print its path.
+    #[command(hide = true)]
+    Crane,
     /// Answer one protobuf RenderRequest from stdin, for `crossplane render --crossplane-binary`.
     Render(render::InternalArgs),
     /// Get KCL's library, downloading it if need be, and print its path.
@@ -76,7 +81,9 @@ enum Internal {
 enum Core {
     /// Run the engine against any cluster: in a Pod, or from a kubeconfig.
     #[command(after_help = "Example:\n  flatplane core start --context kind-kind")]
-    Start(core::Args),
+    Start(Box<core::Args>),
+    /// Install the CRDs, certificates, default objects and packages, and exit. `core start` does this too.
+    Init(Box<init::Args>),
 }
 
 fn main() -> ExitCode {
@@ -90,11 +97,15 @@ async fn run() -> ExitCode {
     let result = match command {
         Command::Up(args) => {
             logging.start(logging::Audience::Person);
-            up::run(args).await
+            up::run(*args).await
         }
         Command::Core(Core::Start(args)) => {
             logging.start(logging::Audience::Operator);
-            core::run(args).await
+            core::run(*args).await
+        }
+        Command::Core(Core::Init(args)) => {
+            logging.start(logging::Audience::Operator);
+            init::run(*args).await
         }
         Command::Rbac(command) => {
             logging.start(logging::Audience::Operator);
@@ -108,6 +119,7 @@ async fn run() -> ExitCode {
             logging.start(logging::Audience::Person);
             xpkg::run(command).await
         }
+        Command::Internal(Internal::Crane) => crane::print_path().await,
         Command::Internal(Internal::Render(args)) => render::run_internal(args).await,
         Command::Internal(Internal::Micromamba) => print_micromamba().await,
         Command::Internal(Internal::KclLibrary) => {

@@ -5,12 +5,13 @@ use std::{num::NonZeroU16, sync::Arc, time::Duration};
 use anyhow::Context;
 use clap::{ArgAction, builder::BoolishValueParser};
 use flatplane_controllers::{
-    Polling, crd,
+    Polling,
     functions::{Resolver, Settings},
+    usages::{self, Guard},
 };
 use flatplane_engine::{Api, Candidate, Controller, Engine};
 use flatplane_object::duration;
-use flatplane_serve::Listener;
+use flatplane_serve::{Listener, webhook::Webhook};
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
@@ -49,13 +50,14 @@ pub(crate) struct Args {
 /// A control plane that has not yet started.
 pub(crate) struct Plane {
     pub(crate) engine: Engine,
-    controllers: Vec<Arc<dyn Controller>>,
+    pub(crate) controllers: Vec<Arc<dyn Controller>>,
     registry: Arc<Registry>,
 }
 
 pub(crate) struct Listeners {
     pub(crate) health: Listener,
-    pub(crate) metrics: Listener,
+    pub(crate) metrics: Option<Listener>,
+    pub(crate) webhook: Option<(Webhook, Guard)>,
 }
 
 impl Args {
@@ -86,20 +88,28 @@ impl Plane {
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
     }
 
-    /// Runs until `stop`, or until the lease is lost.
+    /// Runs until `stop`, or until the lease is lost. The listeners answer whether it leads or not.
     pub(crate) async fn run(
         self,
         candidate: Option<Candidate>,
+        set_up: impl Future<Output = ()>,
         listeners: Listeners,
         stop: &CancellationToken,
     ) -> anyhow::Result<()> {
         let Self { engine, controllers, registry } = self;
         // The listeners outlast the engine, so that a probe during shutdown gets an answer.
         let (done, probed) = (CancellationToken::new(), engine.clone());
-        tokio::spawn(listeners.health.serve_health(move || probed.readiness(), done.clone()));
-        tokio::spawn(listeners.metrics.serve_metrics(registry, done.clone()));
+        let certified = listeners.webhook.as_ref().map(|(webhook, _)| webhook.probe());
+        let ready = move || probed.readiness().and_then(|()| certified.as_ref().map_or(Ok(()), |probe| probe()));
+        tokio::spawn(listeners.health.serve_health(ready, done.clone()));
+        if let Some(metrics) = listeners.metrics {
+            tokio::spawn(metrics.serve_metrics(registry, done.clone()));
+        }
+        if let Some((webhook, guard)) = listeners.webhook {
+            tokio::spawn(webhook.serve(usages::PATH, move |request| guard.clone().admit(request), done.clone()));
+        }
         let _done = done.drop_guard();
-        Ok(engine.run(candidate, crd::install(&engine), controllers, stop).await?)
+        Ok(engine.run(candidate, set_up, controllers, stop).await?)
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration)]
     source_recheck_interval: Duration,
     /// How much the cache of packages, images and modules may hold.
-    #[arg(long, value_name = "SIZE", default_value = "8Gi", value_parser = size)]
+    #[arg(long, value_name = "SIZE", env = "FLATPLANE_CACHE_SIZE", default_value = "8Gi", value_parser = size)]
     cache_size: u64,
     #[arg(skip)]
     client: OnceLock<Client>,

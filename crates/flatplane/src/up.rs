@@ -10,6 +10,7 @@ use std::{
 use anyhow::Context;
 use flatplane_engine::{Candidate, Engine};
 use flatplane_local::Cluster;
+use flatplane_packages::setup::{Activations, Defaults};
 use flatplane_serve::Listener;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use tokio_util::sync::CancellationToken;
@@ -61,9 +62,13 @@ async fn serve(
     let plane = Plane::new(config.clone(), &args.engine, args.engine.functions(Command::Up, NAMESPACE)?)?;
     let engine = plane.engine.clone();
     let listen = || Listener::bind((Ipv4Addr::LOCALHOST, 0).into());
-    let listeners =
-        if args.no_engine { None } else { Some(Listeners { health: listen().await?, metrics: listen().await? }) };
-    let metrics = listeners.as_ref().map(|listeners| format!("http://{}/metrics", listeners.metrics.address()));
+    let listeners = if args.no_engine {
+        None
+    } else {
+        Some(Listeners { health: listen().await?, metrics: Some(listen().await?), webhook: None })
+    };
+    let metrics =
+        listeners.as_ref().and_then(|all| Some(format!("http://{}/metrics", all.metrics.as_ref()?.address())));
 
     // Whichever of the two ends first stops the other.
     let run_engine = async {
@@ -75,9 +80,10 @@ async fn serve(
         // The folder's lock keeps other processes from this identity, so a killed one's lease is ours at once.
         let candidate =
             Candidate { lease: Candidate::CORE, namespace: NAMESPACE.to_owned(), identity: "flatplane-up".to_owned() };
+        let defaults = Defaults { packages: Vec::new(), activations: Activations::Given(vec!["*".to_owned()]) };
         let core = async {
             let _stop = stop.clone().drop_guard();
-            plane.run(Some(candidate), listeners, stop).await
+            plane.run(Some(candidate), defaults.install(&engine), listeners, stop).await
         };
         let (core, roles) = tokio::join!(core, rbac::run_beside(&engine, config, stop));
         core.and(roles)

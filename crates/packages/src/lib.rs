@@ -9,6 +9,7 @@ pub mod managed;
 pub mod rbac;
 pub mod runtime;
 mod settings;
+pub mod setup;
 
 use std::sync::Arc;
 

@@ -28,7 +28,7 @@ pub struct Error {
 /// A bound port. Binding comes apart from serving so that a port in use fails the start, not a background task.
 #[derive(Debug)]
 pub struct Listener {
-    socket: TcpListener,
+    pub(crate) socket: TcpListener,
     address: SocketAddr,
 }
 
@@ -57,26 +57,36 @@ impl Listener {
                 Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
             }
         };
-        self.serve(Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(readiness)), stop).await;
+        serve(
+            self.socket,
+            Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(readiness)),
+            stop,
+        )
+        .await;
     }
 
     /// Serves `registry` at `/metrics`.
     pub async fn serve_metrics(self, registry: Arc<Registry>, stop: CancellationToken) {
-        self.serve(Router::new().route("/metrics", get(move || async move { metrics(&registry) })), stop).await;
+        serve(self.socket, Router::new().route("/metrics", get(move || async move { metrics(&registry) })), stop).await;
     }
+}
 
-    async fn serve(self, routes: Router, stop: CancellationToken) {
-        let server = axum::serve(self.socket, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
-        let overdue = async {
-            stop.cancelled().await;
-            tokio::time::sleep(DRAIN).await;
-        };
-        tokio::select! {
-            result = server => if let Err(error) = result {
-                tracing::error!(address = %self.address, %error, "stopped listening");
-            },
-            () = overdue => {}
-        }
+/// Serves `routes` until `stop`.
+pub(crate) async fn serve(
+    socket: impl axum::serve::Listener<Addr = SocketAddr>,
+    routes: Router,
+    stop: CancellationToken,
+) {
+    let server = axum::serve(socket, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
+    let overdue = async {
+        stop.cancelled().await;
+        tokio::time::sleep(DRAIN).await;
+    };
+    tokio::select! {
+        result = server => if let Err(error) = result {
+            tracing::error!(%error, "stopped listening");
+        },
+        () = overdue => {}
     }
 }
 

@@ -50,11 +50,15 @@ impl Process {
         Self::start_with(dir, args, &[])
     }
 
-    fn start_with(dir: &Path, args: &[&str], variables: &[(&str, String)]) -> Self {
+    pub(crate) fn start_with(dir: &Path, args: &[&str], variables: &[(&str, String)]) -> Self {
         let log = dir.join(format!("flatplane-{:08x}.log", fastrand::u32(..)));
         let mut command = Command::new(env!("CARGO_BIN_EXE_flatplane"));
         command.args(args).envs(variables.iter().cloned()).current_dir(dir).stdin(Stdio::null());
         Self { child: block_on(async { Child::spawn("flatplane", command, &log).unwrap() }), log }
+    }
+
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
     }
 
     /// All that it has printed.
@@ -86,6 +90,17 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
+    /// Waits until the process has said where it listens.
+    #[track_caller]
+    pub(crate) fn of(process: Process) -> Self {
+        let first: Value = eventually(|| {
+            let output = process.output();
+            serde_json::from_str(output.lines().next().unwrap_or_default()).map_err(|_| output)
+        });
+        let address = |name: &str| first[name].as_str().unwrap_or_default().to_owned();
+        Self { health: address("health"), metrics: address("metrics"), process }
+    }
+
     /// The status and body of a path on the health port.
     pub(crate) fn probe(&self, path: &str) -> (u16, String) {
         http_get(&self.health, path)
@@ -194,12 +209,6 @@ impl Plane {
     /// Starts a command whose first line says where it listens.
     #[track_caller]
     pub(crate) fn listening(&self, args: &[&str], variables: &[(&str, String)]) -> Engine {
-        let process = Process::start_with(&self.dir, args, variables);
-        let first: Value = eventually(|| {
-            let output = process.output();
-            serde_json::from_str(output.lines().next().unwrap_or_default()).map_err(|_| output)
-        });
-        let address = |name: &str| first[name].as_str().unwrap().to_owned();
-        Engine { health: address("health"), metrics: address("metrics"), process }
+        Engine::of(Process::start_with(&self.dir, args, variables))
     }
 }

@@ -1,0 +1,106 @@
+//! The configuration that sends deletes of objects in use to our webhook.
+
+use std::sync::Arc;
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use flatplane_controllers::usages;
+use flatplane_engine::Failure;
+use flatplane_object::{Kind, Object};
+use flatplane_plan::{Action, Plan, Propagation, Reader, Write, skip::Part};
+use serde_json::{Value, json};
+
+use crate::certificates::{Core, ca_bundle};
+
+const NAME: &str = "crossplane-no-usages";
+
+/// What becomes of the webhook's configuration.
+#[derive(Clone, Debug)]
+pub enum Webhook {
+    /// It is deleted if it leads to our namespace, since it would refuse deletes with nobody to answer.
+    Removed,
+    /// It leads to the Service that the server's certificate is for. With no such Service, it is left alone.
+    Served {
+        /// The Service's port.
+        port: u16,
+        /// A ClusterRole that owns the configuration, and so takes it along when it is deleted.
+        owner: Option<String>,
+    },
+}
+
+pub(super) fn owner_kind() -> Kind {
+    Kind::new("rbac.authorization.k8s.io/v1", "ClusterRole")
+}
+
+impl Webhook {
+    pub(super) async fn plan(&self, reader: &impl Reader, secrets: &Core) -> Result<Plan, Failure> {
+        let id = Kind::new("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration").named(NAME);
+        let (port, owner, server) = match (self, &secrets.server) {
+            (Self::Served { port, owner }, Some(server)) => (port, owner, server),
+            (Self::Served { .. }, None) => return Ok(Plan::default()),
+            (Self::Removed, _) => {
+                let ours = reader.get(&id).await?.filter(|live| leads_to(live, &secrets.namespace));
+                let delete = ours.map(|live| Action::Delete { live, propagation: Propagation::Background });
+                return Ok(Plan::of(delete.map(|delete| delete.to(format!("delete {id}")))));
+            }
+        };
+        let live = reader.get(&id).await?;
+        let mut desired = live.as_deref().cloned().unwrap_or_else(|| Object::new(&id));
+        if let Some(name) = owner {
+            let owner = owner_kind().named(name);
+            let missing = || Failure::Error(format!("{owner}, which is to own {id}, does not exist"));
+            add_owner(&mut desired, &*reader.get(&owner).await?.ok_or_else(missing)?);
+        }
+        let secret = Kind::secret().in_namespace(Some(&secrets.namespace), &server.secret);
+        let held = reader.get(&secret).await?.ok_or_else(|| Failure::Error(format!("{secret} does not exist")))?;
+        let (name, namespace) = (&server.service, &server.service_namespace);
+        let client = json!({
+            "service": {"name": name, "namespace": namespace, "port": port, "path": usages::PATH},
+            "caBundle": BASE64_STANDARD.encode(ca_bundle(&held)),
+        });
+        set_webhook(&mut desired, client);
+        Ok(Plan::of(write(live.as_ref(), desired)))
+    }
+}
+
+fn leads_to(configuration: &Object, namespace: &str) -> bool {
+    let is_ours = |webhook: &Value| webhook.pointer("/clientConfig/service/namespace") == Some(&namespace.into());
+    configuration.items(&["webhooks"]).iter().any(is_ours)
+}
+
+/// It neither controls nor blocks: blocking would take a right on the owner's finalizers.
+fn add_owner(configuration: &mut Object, owner: &Object) {
+    let path = ["metadata", "ownerReferences"];
+    let mut owners = configuration.items(&path).to_vec();
+    if owners.iter().all(|known| known.get("uid") != Some(&owner.uid().into())) {
+        let kind = owner.kind();
+        owners.push(
+            json!({"apiVersion": kind.api_version(), "kind": kind.name(), "name": owner.name(), "uid": owner.uid()}),
+        );
+        configuration.set(&path, owners);
+    }
+}
+
+/// Other fields stay as they are: the server's defaults, and the namespace selector that some clouds insist on.
+fn set_webhook(configuration: &mut Object, client: Value) {
+    let live = configuration.items(&["webhooks"]).first().cloned();
+    let mut webhook = live.and_then(Object::from_value).unwrap_or_default();
+    let rule =
+        json!({"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "scope": "*", "operations": ["DELETE"]});
+    webhook.set(&["name"], "nousages.protection.crossplane.io");
+    webhook.set(&["admissionReviewVersions"], ["v1"]);
+    webhook.set(&["clientConfig"], client);
+    webhook.set(&["failurePolicy"], "Fail");
+    webhook.set(&["objectSelector", "matchLabels"], json!({usages::IN_USE_LABEL: "true"}));
+    webhook.set(&["rules"], [rule]);
+    webhook.set(&["sideEffects"], "None");
+    configuration.set(&["webhooks"], [webhook.as_value().clone()]);
+}
+
+fn write(live: Option<&Arc<Object>>, desired: Object) -> Option<Write> {
+    let purpose = format!("apply {}", desired.id());
+    let action = match live {
+        Some(live) => Action::update(live, desired, Part::Main)?,
+        None => Action::Create(Arc::new(desired)),
+    };
+    Some(action.to(purpose))
+}
