@@ -171,7 +171,8 @@ impl Plane {
     pub(crate) fn shared() -> &'static (Arc<Self>, Engine) {
         static SHARED: LazyLock<(Arc<Plane>, Engine)> = LazyLock::new(|| {
             let plane = Plane::start("shared");
-            let engine = plane.engine(&["--pipeline-timeout=10s"]);
+            // The default activation policy would otherwise activate every test's definitions.
+            let engine = plane.engine(&["--pipeline-timeout=10s", "--activation=*.activated.test"]);
             (plane, engine)
         });
         &SHARED
