@@ -21,6 +21,7 @@ mod kcl;
 mod managed;
 mod operating;
 mod packaging;
+mod processes;
 mod racing;
 mod rbac;
 mod realtime;

@@ -185,12 +185,7 @@ fn bad_input_is_named_by_file_line_and_column() {
             "| defualt 20",
             &["composition.yaml:23:7:", "step \"resources\"", "17", "storageGiB: {{ $spec.storageGiB | defualt 20 }}"],
         ),
-        (
-            "functions.yaml",
-            "function-sequencer:v0.6.0",
-            "function-other:v1",
-            &["functions.yaml:27:3:", "not built in", "Development"],
-        ),
+        ("functions.yaml", "function-sequencer:v0.6.0", "Not a Name:v1", &["functions.yaml:27:3:", "Not a Name"]),
         (
             "environment.yaml",
             "name: production",

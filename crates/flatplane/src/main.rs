@@ -87,8 +87,16 @@ enum Core {
 }
 
 fn main() -> ExitCode {
-    // A worker forks, so it must come before the runtime and its threads. It also takes no settings from the parser.
-    if env::args_os().skip(1).eq(["internal", "kcl-worker"]) { flatplane_kcl_eval::worker::main() } else { run() }
+    // These fork or enter namespaces, so they must come before the runtime and its threads. They take no settings.
+    let is = |name| env::args_os().skip(1).eq(["internal", name]);
+    match () {
+        () if is("kcl-worker") => flatplane_kcl_eval::worker::main(),
+        #[cfg(target_os = "linux")]
+        () if is("sandbox") => flatplane_container::sandbox::outer(),
+        #[cfg(target_os = "linux")]
+        () if is("sandbox-init") => flatplane_container::sandbox::inner(),
+        () => run(),
+    }
 }
 
 #[tokio::main]

@@ -42,7 +42,7 @@ pub(crate) struct Args {
     #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     enable_builtin_functions: bool,
     #[command(flatten)]
-    builtins: builtins::Args,
+    pub(crate) builtins: builtins::Args,
     #[command(flatten)]
     pub(crate) runtimes: crate::runtimes::Args,
 }

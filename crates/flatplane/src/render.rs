@@ -105,6 +105,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         context_values: args.context_values,
         function_annotations: args.function_annotations,
         builtins: args.builtins.options(builtins::Command::Render)?,
+        registries: args.builtins.registries.client()?,
         timeout: args.timeout,
         converge: args.converge,
         include_full_composite: args.include_full_xr,

@@ -9,7 +9,8 @@ use std::{
 
 use anyhow::Context;
 use flatplane_engine::{Candidate, Engine};
-use flatplane_local::Cluster;
+use flatplane_local::{Cluster, NodeAccess};
+use flatplane_node::Node;
 use flatplane_packages::setup::{Activations, Defaults};
 use flatplane_serve::Listener;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
@@ -42,24 +43,43 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let (began, stop) = (Instant::now(), signals::stop_token()?);
     let manifests = Manifests::read(&args.filenames)?;
-    let Some(cluster) = stop.run_until_cancelled(Cluster::start(&args.dir)).await else { return Ok(()) };
-    let mut cluster = cluster?;
-    let result = serve(&mut cluster, &args, &manifests, began, &stop).await;
+    let Some(started) = stop.run_until_cancelled(Cluster::start_for_node(&args.dir)).await else { return Ok(()) };
+    let (mut cluster, access) = started?;
+    let node = node(&cluster, &access, &args).await?;
+    let result = serve(&mut cluster, &node, &args, &manifests, began, &stop).await;
+    node.stop().await;
     cluster.stop().await;
     result
 }
 
+async fn admin(cluster: &Cluster) -> anyhow::Result<Config> {
+    let kubeconfig = Kubeconfig::from_yaml(cluster.kubeconfig())?;
+    Ok(Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?)
+}
+
+async fn node(cluster: &Cluster, access: &NodeAccess, args: &Args) -> anyhow::Result<Node> {
+    let settings = flatplane_node::Settings {
+        kubernetes: admin(cluster).await?,
+        api_port: cluster.port(),
+        registries: args.engine.builtins.registries.client()?,
+        credentials: access.credentials.clone(),
+        logs: access.logs.clone(),
+    };
+    Node::new(settings, &access.proxy).with_context(|| format!("cannot listen on {}", access.proxy.display()))
+}
+
 async fn serve(
     cluster: &mut Cluster,
+    node: &Node,
     args: &Args,
     manifests: &Manifests,
     began: Instant,
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
-    let config =
-        Config::from_custom_kubeconfig(Kubeconfig::from_yaml(cluster.kubeconfig())?, &KubeConfigOptions::default())
-            .await?;
-    let plane = Plane::new(config.clone(), &args.engine, args.engine.functions(Command::Up, NAMESPACE)?)?;
+    let config = admin(cluster).await?;
+    let mut functions = args.engine.functions(Command::Up, NAMESPACE)?;
+    functions.names = Some(node.names());
+    let plane = Plane::new(config.clone(), &args.engine, functions)?;
     let engine = plane.engine.clone();
     let listen = || Listener::bind((Ipv4Addr::LOCALHOST, 0).into());
     let listeners = if args.no_engine {
@@ -92,7 +112,7 @@ async fn serve(
         let _stop = stop.clone().drop_guard();
         let live = async {
             tokio::select! {
-                prepared = prepare(&engine, manifests, args.no_engine) => prepared?,
+                prepared = prepare(&engine, node, manifests, args.no_engine) => prepared?,
                 failure = cluster.failed() => return Err(failure.into()),
             }
             let kubeconfig = cluster.publish_kubeconfig()?;
@@ -107,11 +127,12 @@ async fn serve(
     cluster_result.and(engine_result)
 }
 
-async fn prepare(engine: &Engine, manifests: &Manifests, no_engine: bool) -> anyhow::Result<()> {
+async fn prepare(engine: &Engine, node: &Node, manifests: &Manifests, no_engine: bool) -> anyhow::Result<()> {
     if no_engine {
         engine.allow_writes();
     } else {
         engine.leading().await;
+        node.start(engine);
     }
     manifests.apply(engine, no_engine).await
 }

@@ -10,7 +10,7 @@ use flatplane_process::{Child, Exit};
 use tokio::net::TcpSocket;
 
 use crate::{
-    Error, Programs,
+    Error, NodeAccess, Programs,
     commands::{self, Etcd},
     credentials::{Credentials, file},
     folder::{Folder, write_private},
@@ -46,6 +46,13 @@ impl Cluster {
     pub async fn start(dir: &Path) -> Result<Self, Error> {
         let folder = Folder::claim(dir).await?;
         Self::start_in(folder, &Programs::locate().await?).await
+    }
+
+    /// As [`start`](Self::start), with an API server that reaches Services through a proxy, which the caller runs.
+    pub async fn start_for_node(dir: &Path) -> Result<(Self, NodeAccess), Error> {
+        let folder = Folder::claim(dir).await?;
+        let access = NodeAccess::prepare(&folder)?;
+        Ok((Self::start_in(folder, &Programs::locate().await?).await?, access))
     }
 
     /// As [`start`](Self::start), with these programs.
@@ -91,6 +98,11 @@ impl Cluster {
     /// The API server's address.
     pub fn url(&self) -> &str {
         &self.endpoint.url
+    }
+
+    /// The API server's port.
+    pub fn port(&self) -> u16 {
+        self.endpoint.ports.api
     }
 
     /// Waits until a server dies. Cancel-safe.

@@ -94,7 +94,11 @@ impl<'a> Etcd<'a> {
 }
 
 pub(crate) fn api_server(program: &Path, folder: &Folder, ports: Ports) -> Result<Child, Error> {
-    Server::new("kube-apiserver", program, folder)
+    let mut server = Server::new("kube-apiserver", program, folder);
+    if folder.pki(file::EGRESS).exists() {
+        server = server.pki("egress-selector-config-file", file::EGRESS);
+    }
+    server
         .flag("bind-address", "127.0.0.1")
         .flag("secure-port", ports.api.to_string())
         // Otherwise it needs a default route to find its address, and an Endpoints object may not name loopback.

@@ -23,10 +23,13 @@ pub(crate) mod file {
     pub(crate) const ETCD_KEY: &str = "etcd.key";
     pub(crate) const ETCD_CLIENT_CERT: &str = "apiserver-etcd-client.crt";
     pub(crate) const ETCD_CLIENT_KEY: &str = "apiserver-etcd-client.key";
+    pub(crate) const EGRESS: &str = "egress.json";
     pub(crate) const CONTROLLER_MANAGER_KUBECONFIG: &str = "controller-manager.kubeconfig";
 }
 
 const LOOPBACK: &[&str] = &["127.0.0.1", "localhost"];
+/// What a package's process calls this machine.
+const FROM_A_PACKAGE: &str = "host.docker.internal";
 const ADMINISTRATORS: Option<&str> = Some("system:masters");
 
 /// What the API server's clients need.
@@ -44,7 +47,7 @@ impl Credentials {
         let cluster = Authority::new("flatplane-cluster-ca", Algorithm::P256)?;
         // The API server connects to etcd once for each kind, and the pinned etcd takes 40 ms over a P-256 handshake.
         let etcd = Authority::new("flatplane-etcd-ca", Algorithm::Ed25519)?;
-        let api_server = cluster.server("kube-apiserver", LOOPBACK)?;
+        let api_server = cluster.server("kube-apiserver", &[LOOPBACK, &[FROM_A_PACKAGE]].concat())?;
         let etcd_server = etcd.server("etcd", LOOPBACK)?;
         let etcd_client = etcd.client("kube-apiserver", None)?;
         let tokens = SigningKey::generate()?;

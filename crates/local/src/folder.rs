@@ -5,8 +5,8 @@
 //! kubeconfig         there only while the cluster is ready
 //! bin/kubectl        a link
 //! etcd/              the data
-//! logs/              one log for each program, and the one before it
-//! pki/               this start's credentials
+//! logs/              one log for each program, and the one before it; the packages' are in packages/
+//! pki/               this start's credentials, the packages' volumes among them
 //! run/               the locks, and the API server's last port
 //! ```
 //!
@@ -141,7 +141,7 @@ fn staged(path: &Path, text: &str) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-fn create_private(path: &Path) -> Result<(), Error> {
+pub(crate) fn create_private(path: &Path) -> Result<(), Error> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(Error::file("create the folder", path))
 }
 

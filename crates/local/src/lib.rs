@@ -6,11 +6,13 @@
 //! the user's kubeconfig ───┘
 //! ```
 //!
-//! Everything listens on loopback, and every arrow is mutual TLS. There are no nodes, so no Pod ever runs.
+//! Everything listens on loopback, and every arrow is mutual TLS. There are no nodes, so no Pod ever runs: see
+//! `flatplane-node` for what runs packages.
 
 mod cluster;
 mod commands;
 mod credentials;
+mod egress;
 mod error;
 mod folder;
 mod ports;
@@ -18,5 +20,6 @@ mod probe;
 mod programs;
 
 pub use cluster::Cluster;
+pub use egress::NodeAccess;
 pub use error::Error;
 pub use programs::Programs;

@@ -89,6 +89,15 @@ impl Client {
         Ok(Watched { value: value.parse()?, moved })
     }
 
+    /// The digest that a reference meant when this caller last resolved it, if ever. No registry is asked.
+    pub async fn last_resolved(&self, reference: &Reference, access: &Access) -> Result<Option<Digest>> {
+        if reference.digest.is_some() {
+            return Ok(reference.digest.clone());
+        }
+        let (name, identity, _) = self.places(reference, &format!(":{}", reference.tag_or_latest()), access)?;
+        self.pointers().last(&name, &identity).await.map(|digest| digest.parse()).transpose()
+    }
+
     /// The tags of a reference's repository, in lexical order.
     pub async fn tags(&self, reference: &Reference, access: &Access) -> Result<Watched<Vec<String>>> {
         let (name, identity, places) = self.places(reference, " tags", access)?;

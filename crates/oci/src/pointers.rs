@@ -134,6 +134,11 @@ impl Pointers {
         Ok(Watched { value, moved })
     }
 
+    /// What `name` meant last to `identity`, however long ago. Nobody is asked.
+    pub(crate) async fn last(&self, name: &str, identity: &Identity) -> Option<String> {
+        self.pointer(name, identity).await.state.lock().value.clone()
+    }
+
     /// Like [`Self::watch`], for a name that cannot move: once it has a value, it is never looked up again.
     pub(crate) async fn remember<F>(
         &self,

@@ -99,8 +99,12 @@ impl Child {
     pub async fn exited(&mut self) -> Exit {
         self.ended().await;
         let status = self.process.0.wait().ok();
-        let tail = tail(&self.log).unwrap_or_else(|error| format!("(cannot be read: {error})"));
-        Exit { name: self.name.clone(), status, log: self.log.clone(), tail }
+        Exit { name: self.name.clone(), status, log: self.log.clone(), tail: self.tail() }
+    }
+
+    /// The last lines of its log.
+    pub fn tail(&self) -> String {
+        tail(&self.log).unwrap_or_else(|error| format!("(cannot be read: {error})"))
     }
 
     /// Asks the program to end, and kills it if it has not within `grace`.

@@ -1,6 +1,10 @@
-//! A render's functions: the nearest built-in, or one that is running somewhere.
+//! A render's functions: the nearest built-in, an image, or one that is running somewhere.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use flatplane_api::composition::Step;
@@ -11,7 +15,10 @@ use flatplane_remote::{Client, Transport};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Notes, Options};
+use super::{
+    Notes, Options,
+    image::{DOCKER, Packaged},
+};
 use crate::{Error, files::Source};
 
 const RUNTIME: &str = "render.crossplane.io/runtime";
@@ -36,6 +43,8 @@ enum Entry {
         /// What it evaluates with, if it is function-kcl.
         kcl: Option<Evaluator>,
     },
+    /// With the place in the files that names it.
+    Image(Box<Packaged>, String),
     /// With whether the user has been told that it is awaited.
     Remote(Client, Mutex<bool>),
 }
@@ -70,7 +79,7 @@ fn entry(source: &Source, options: &Options) -> Result<Result<Entry, String>, Er
     let function = source.object();
     let overridden =
         |key: &str| options.function_annotations.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str());
-    let annotation = |key| overridden(key).or(function.annotation(key)).filter(|value| !value.is_empty());
+    let annotation = |key: &str| overridden(key).or(function.annotation(key)).filter(|value| !value.is_empty());
     match annotation(RUNTIME) {
         Some("Development") => return Ok(remote(annotation(TARGET).unwrap_or(DEFAULT_TARGET))),
         Some("Docker") | None => {}
@@ -82,18 +91,18 @@ fn entry(source: &Source, options: &Options) -> Result<Result<Entry, String>, Er
         }
     }
     let package = annotation(IMAGE).or(function.text(&["spec", "package"])).unwrap_or_default();
-    let Some(Nearest { builtin, version, doubt }) = Nearest::to(package) else {
-        return Ok(Err(format!(
-            "{}: {package:?} is not built in, and this version of Flatplane cannot run packages; start the function with \
-             --insecure and annotate it {RUNTIME}: Development",
-            source.place("spec.package")
-        )));
+    let nearest = Nearest::to(package).filter(|_| annotation("flatplane.dev/builtin") != Some("false"));
+    let Some(Nearest { builtin, version, doubt }) = nearest else {
+        let own = function.strings(&["metadata", "annotations"]);
+        let keys = own.keys().chain(options.function_annotations.iter().map(|(key, _)| key));
+        let docker: BTreeMap<_, _> =
+            keys.filter_map(|key| Some((key.strip_prefix(DOCKER)?, annotation(key)?))).collect();
+        let packaged =
+            Packaged::new(function.name(), package, annotation(RUNTIME).is_some(), &docker, &options.registries);
+        let place = source.place("spec.package");
+        return Ok(packaged.map(|packaged| Entry::Image(Box::new(packaged), place)));
     };
-    let doubt = doubt
-        .or_else(|| {
-            (annotation("flatplane.dev/builtin") == Some("false")).then(|| "the real image cannot be run".to_owned())
-        })
-        .or_else(|| annotation(ENVIRONMENT).map(|_| format!("a built-in takes no {ENVIRONMENT}")));
+    let doubt = doubt.or_else(|| annotation(ENVIRONMENT).map(|_| format!("a built-in takes no {ENVIRONMENT}")));
     let release = if version == Version::NEXT { builtin.releases().1 } else { version };
     let warning = doubt.map(|doubt| {
         format!("warning: Function {:?}: {doubt}; using the built-in {} {release}", function.name(), builtin.name())
@@ -127,6 +136,7 @@ impl flatplane_compose::Functions for Functions<'_> {
 impl Function for Call<'_> {
     async fn run(&self, request: &Request) -> Result<Response, CallError> {
         let Functions { deadline, timeout, notes, .. } = self.all;
+        let timed_out = || format!("timed out: no answer within the --timeout of {timeout:?}");
         let answer = match self.entry {
             Entry::Builtin { function, warning, kcl } => {
                 warning.lock().take().into_iter().for_each(notes);
@@ -137,6 +147,17 @@ impl Function for Call<'_> {
                 *deadline.lock() += began.elapsed();
                 let deadline = *deadline.lock();
                 timeout_at(deadline, function.run(request)).await
+            }
+            Entry::Image(packaged, place) => {
+                // Nor is it for a pull.
+                let began = Instant::now();
+                packaged.start(*notes).await.map_err(|why| CallError(format!("{place}: {why}")))?;
+                *deadline.lock() += began.elapsed();
+                let deadline = *deadline.lock();
+                match timeout_at(deadline, packaged.run(request)).await {
+                    Ok(answer) => return answer,
+                    Err(_) => return Err(CallError(timed_out() + &packaged.log().await)),
+                }
             }
             // A script may well start the function and the render together.
             Entry::Remote(client, told) => {
@@ -149,6 +170,6 @@ impl Function for Call<'_> {
                 timeout_at(deadline, client.run_when_ready(request, waiting)).await
             }
         };
-        answer.unwrap_or_else(|_| Err(CallError(format!("timed out: no answer within the --timeout of {timeout:?}"))))
+        answer.unwrap_or_else(|_| Err(CallError(timed_out())))
     }
 }

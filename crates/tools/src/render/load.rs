@@ -20,7 +20,7 @@ use crate::{
 pub type Pair = (String, String);
 
 /// The arguments and flags of `render`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "the command line describes each")]
 pub struct Options {
     pub composite: PathBuf,
@@ -35,6 +35,7 @@ pub struct Options {
     pub context_values: Vec<Pair>,
     pub function_annotations: Vec<Pair>,
     pub builtins: flatplane_builtins::Options,
+    pub registries: flatplane_oci::Client,
     pub timeout: Duration,
     pub converge: bool,
     pub include_full_composite: bool,

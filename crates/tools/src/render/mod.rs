@@ -9,6 +9,7 @@
 
 mod converge;
 mod functions;
+mod image;
 pub mod internal;
 mod load;
 mod memory;
