@@ -1,8 +1,12 @@
 //! Function objects, and the ways to reach a function.
 
-use flatplane_api::{environment, function, lock, runtime_config};
+use flatplane_api::{environment, function, image_config, lock, runtime_config};
+use flatplane_object::Object;
 use flatplane_serve::certificates::{Algorithm, Authority};
-use flatplane_test_support::python::PythonFunction;
+use flatplane_test_support::{
+    python::PythonFunction,
+    registry::{Guard, Registry},
+};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -37,6 +41,18 @@ fn a_built_in_is_healthy_at_once_with_a_revision_and_a_lock_entry() {
     until(locked, Vec::is_empty);
 }
 
+/// Has the images with these prefixes looked for in an empty registry, and not outside.
+pub(crate) fn divert(kube: &Kube, name: &str, prefixes: &[&str]) -> Registry {
+    let registry = block_on(Registry::start(Guard::Plain));
+    for (index, prefix) in prefixes.iter().enumerate() {
+        let rewrite = json!({"prefix": format!("{}/{prefix}", registry.host())});
+        let mut config = Object::new(&image_config::kind().named(&format!("{name}-{index}")));
+        config.set(&["spec"], json!({"matchImages": [{"prefix": prefix}], "rewriteImage": rewrite}));
+        kube.apply(&config);
+    }
+    registry
+}
+
 #[test]
 fn a_function_that_cannot_run_says_why_and_so_does_its_composite() {
     let world = World::new("unrunnable");
@@ -45,9 +61,11 @@ fn a_function_that_cannot_run_says_why_and_so_does_its_composite() {
     let app = world.app(json!({}));
     world.unsynced(&app, "step \"one\": there is no Function \"unrunnable\"");
 
+    let _registry =
+        divert(&world, &world.name, &["example.org/mine", "xpkg.crossplane.io/crossplane-contrib/function-auto-ready"]);
     let built_in = "xpkg.crossplane.io/crossplane-contrib/function-auto-ready:v0.7.0";
     for (package, annotations, why) in [
-        ("example.org/mine:v1", json!({}), "is not built in, and this version of Flatplane cannot run packages"),
+        ("example.org/mine:v1", json!({}), "the real image is needed because example.org/mine:v1 is not built in"),
         (
             "example.org/mine/function-auto-ready:v0.7.0",
             json!({}),
@@ -69,6 +87,7 @@ fn a_function_that_cannot_run_says_why_and_so_does_its_composite() {
 #[test]
 fn a_runtime_config_that_changes_the_functions_behaviour_needs_the_real_image() {
     let world = World::new("configured");
+    let _registry = divert(&world, &world.name, &["ghcr.io/crossplane-contrib/function-auto-ready"]);
     let id = world.function("configured", "ghcr.io/crossplane-contrib/function-auto-ready:v0.7.0", json!({}));
     world.patch(&id, json!({"spec": {"runtimeConfigRef": {"name": "configured"}}}));
     world.condition(&id, "Healthy", false, "DeploymentRuntimeConfig \"configured\" does not exist");

@@ -20,6 +20,7 @@ mod functions;
 mod kcl;
 mod managed;
 mod operating;
+mod packages;
 mod packaging;
 mod processes;
 mod racing;

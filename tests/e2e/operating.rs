@@ -148,6 +148,7 @@ fn with_realtime_off_children_are_polled_and_not_watched() {
         "--leader-election=false",
         "--enable-builtin-functions=false",
     ]);
+    let _registry = crate::functions::divert(&plane.kube, "polling", &["xpkg.crossplane.io"]);
     let world = World::on(&plane, "polling");
     world.define("App", "Namespaced");
     world.compose("App", [python("script", MIRROR)]);

@@ -33,7 +33,7 @@ const CHILDREN: &str = "
 
 /// The write requests that the server has answered, by series. Leases are left out, as is what the API server keeps
 /// up for itself.
-fn writes(kube: &Kube) -> BTreeMap<String, f64> {
+pub(crate) fn writes(kube: &Kube) -> BTreeMap<String, f64> {
     let is = |labels: &str, label: &str, values: &[&str]| {
         values.iter().any(|value| labels.contains(&format!("{label}=\"{value}\"")))
     };
@@ -47,7 +47,7 @@ fn writes(kube: &Kube) -> BTreeMap<String, f64> {
 }
 
 /// Lets time pass, by the only thing that an engine at rest does.
-fn wait_for_a_renewal(kube: &Kube) {
+pub(crate) fn wait_for_a_renewal(kube: &Kube) {
     let lease = Kind::new("coordination.k8s.io/v1", "Lease")
         .in_namespace(Some("crossplane-system"), "crossplane-leader-election-core");
     let before = kube.exists(&lease);

@@ -107,13 +107,15 @@ fn a_composition_is_enforced_or_named_or_the_default_or_selected() {
 fn a_revision_whose_function_cannot_compose_is_not_used() {
     let world = World::new("incapable");
     world.define("App", "Namespaced");
+    // Until its Function exists, the revision tries to pull this.
+    let image = format!("{}/incapable:v1", world.plane.python.address());
     let revision = world.apply(&object! {
         "apiVersion": function::revision_kind().api_version(), "kind": "FunctionRevision",
         "metadata": {"name": "incapable-1", "labels": {"pkg.crossplane.io/package": "incapable"}},
-        "spec": {"desiredState": "Active", "image": "example.org/incapable:v1", "revision": 1},
+        "spec": {"desiredState": "Active", "image": image, "revision": 1},
     });
     world.patch_status(&revision.id(), json!({"capabilities": ["operation"]}));
-    world.function("incapable", "example.org/incapable:v1", insecure_endpoint(world.plane.python.address()));
+    world.function("incapable", &image, insecure_endpoint(world.plane.python.address()));
     world.compose("App", [step("one", "incapable", Value::Null)]);
     let app = world.app(json!({}));
     assert_mentions(

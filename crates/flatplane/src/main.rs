@@ -7,6 +7,7 @@ mod crane;
 mod init;
 mod logging;
 mod manifests;
+mod packages;
 mod plane;
 mod rbac;
 mod registries;

@@ -4,6 +4,7 @@ use std::{num::NonZeroU16, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use clap::{ArgAction, builder::BoolishValueParser};
+use flatplane_api::package::PackageKind;
 use flatplane_controllers::{
     Polling,
     functions::{Resolver, Settings},
@@ -11,6 +12,7 @@ use flatplane_controllers::{
 };
 use flatplane_engine::{Api, Candidate, Controller, Engine};
 use flatplane_object::duration;
+use flatplane_packages::{Runtime, runtime};
 use flatplane_serve::{Listener, webhook::Webhook};
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
@@ -45,6 +47,8 @@ pub(crate) struct Args {
     pub(crate) builtins: builtins::Args,
     #[command(flatten)]
     pub(crate) runtimes: crate::runtimes::Args,
+    #[command(flatten)]
+    pub(crate) packages: crate::packages::Args,
 }
 
 /// A control plane that has not yet started.
@@ -67,7 +71,7 @@ impl Args {
             timeout: self.pipeline_timeout,
             concurrency: self.max_concurrent_reconciles.get().into(),
             identity: self.runtimes.identity()?,
-            external: false,
+            external: self.packages.package_runtime.of(PackageKind::Function) == Runtime::External,
             names: None,
             namespace: namespace.to_owned(),
             builtins: self.enable_builtin_functions.then(|| self.builtins.options(command)).transpose()?,
@@ -80,11 +84,18 @@ impl Plane {
         let mut registry = Registry::default();
         let api = Api::new(config).context("cannot make a client from the kubeconfig")?;
         let engine = Engine::new(api, args.max_concurrent_reconciles.get().into(), &mut registry);
+        let packages = args.packages.settings(&settings.namespace, args.builtins.registries.client()?);
         let functions = Arc::new(Resolver::new(settings, &mut registry));
         let interval = (!args.enable_realtime_compositions).then_some(args.poll_interval);
         let polling = Polling { interval, min_interval: args.min_poll_interval };
         let mut controllers = flatplane_controllers::controllers(functions.clone(), polling);
-        controllers.extend(flatplane_packages::controllers(functions));
+        let runtime = runtime::Settings {
+            functions,
+            service_account: packages.service_account.clone(),
+            cluster_domain: None,
+            certificate_lifetime: Duration::from_secs(10 * 365 * 24 * 3600),
+        };
+        controllers.extend(flatplane_packages::controllers(&packages, &runtime));
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
     }
 

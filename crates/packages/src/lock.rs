@@ -12,7 +12,7 @@ mod report;
 mod standing;
 mod want;
 
-pub(crate) use self::controller::{Locks, create_if_missing};
+pub(crate) use self::controller::Locks;
 pub use self::{
     membership::{enter, leave, record},
     standing::Standing,

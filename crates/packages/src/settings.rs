@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, str::FromStr};
 
 use flatplane_api::package::PackageKind;
+use flatplane_xpkg::Fetcher;
 
 /// How packages are installed and run.
 #[derive(Clone, Debug)]
@@ -11,6 +12,8 @@ pub struct Settings {
     pub namespace: String,
     /// The control plane's own account in that namespace. Its pull secrets serve every package.
     pub service_account: String,
+    /// Gets their images.
+    pub fetcher: Fetcher,
     /// Who runs each kind of package.
     pub runtimes: Runtimes,
     /// Whether an installed dependency may be moved to a higher version that fits.

@@ -1,5 +1,6 @@
 //! The Executor: the only code that writes.
 
+mod rehearsal;
 mod request;
 mod standing;
 mod verdicts;

@@ -7,17 +7,12 @@ use flatplane_api::{function, lock};
 use flatplane_controllers::status::execute;
 use flatplane_engine::{Controller, Failure, Run};
 use flatplane_object::{Kind, Object, Selector};
-use flatplane_plan::{Action, Plan, ReadError, Reader, Write, skip::Part};
+use flatplane_plan::{Action, Plan, Reader, skip::Part};
 use serde_json::{Value, json};
 
-use crate::function::{IMAGE, STATE};
+use crate::revisions::{IMAGE, STATE};
 
 pub(crate) struct Locks;
-
-pub(crate) async fn create_if_missing(reader: &dyn Reader) -> Result<Option<Write>, ReadError> {
-    let id = lock::kind().named(lock::NAME);
-    Ok(reader.get(&id).await?.is_none().then(|| Action::Create(Arc::new(Object::new(&id))).to("create the Lock")))
-}
 
 #[async_trait]
 impl Controller for Locks {

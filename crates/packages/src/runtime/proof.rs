@@ -65,7 +65,11 @@ pub(super) async fn of(run: &Run, deployment: &Object, is_function: bool) -> Res
         // Where there are no nodes, whoever stands in for them says Available only of a process that listens.
         // Kubernetes' own controller, known by Progressing, says it of no Pod at all if the strategy allows that.
         let runs = count(&["status", "availableReplicas"]) > 0 || deployment.condition("Progressing").is_none();
-        return Ok(if runs && is_available(deployment) && is_observed(deployment) { Proof::Proved } else { not_started });
+        return Ok(if runs && is_available(deployment) && is_observed(deployment) {
+            Proof::Proved
+        } else {
+            not_started
+        });
     }
     if !is_observed(deployment) || count(&["status", "updatedReplicas"]) == 0 {
         return Ok(not_started);

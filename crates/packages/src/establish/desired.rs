@@ -1,0 +1,117 @@
+//! From an object as a package holds it to the object as it is installed.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use flatplane_api::managed;
+use flatplane_engine::Failure;
+use flatplane_object::{Kind, Object};
+use serde_json::{Value, json};
+
+use crate::{context::set_unless_empty, revisions, runtime::Webhook};
+
+const CONVERSION: &[&str] = &["spec", "conversion"];
+const MRD_STATE: &[&str] = &["spec", "state"];
+/// The port of the Service that an external runtime makes.
+const EXTERNAL_PORT: u16 = 9443;
+
+pub(super) struct Shaping<'a> {
+    pub(super) revision: &'a Object,
+    pub(super) namespace: &'a str,
+    pub(super) webhook: Option<&'a Webhook>,
+    /// Where CRDs become ManagedResourceDefinitions, whether those are active from the start.
+    pub(super) activate: Option<bool>,
+}
+
+impl Shaping<'_> {
+    pub(super) fn all(&self, objects: Vec<Object>) -> Result<Vec<Object>, Failure> {
+        objects.into_iter().map(|object| self.shape(object)).collect()
+    }
+
+    /// Gives the object the kind and the name under which it is installed.
+    pub(super) fn identify(&self, mut object: Object) -> Object {
+        object.remove(&["metadata", "namespace"]);
+        let package = revisions::package_reference(self.revision).map(|_| revisions::package_name(self.revision));
+        if let Some(package) = package.filter(|_| is_webhook_configuration(&object.kind())) {
+            object.set(&["metadata", "name"], format!("crossplane-provider-{package}"));
+        }
+        match self.activate {
+            Some(active) => crate::managed::convert(object, active),
+            None => object,
+        }
+    }
+
+    fn shape(&self, object: Object) -> Result<Object, Failure> {
+        let packaged = self.identify(object);
+        let mut object = packaged.clone();
+        object.remove(&["status"]);
+        // The rest of the metadata would be another cluster's, or claim an owner or a finalizer that is not there.
+        object.set(&["metadata"], json!({"name": packaged.name()}));
+        for (field, common) in [("labels", "commonLabels"), ("annotations", "commonAnnotations")] {
+            let mut entries = packaged.strings(&["metadata", field]);
+            entries.extend(self.revision.strings(&["spec", common]));
+            set_unless_empty(&mut object, &["metadata", field], json!(entries));
+        }
+        match self.webhook {
+            Some(webhook) => wire(&mut object, webhook, self.namespace),
+            None if is_webhook_configuration(&object.kind()) || converts_by_webhook(&object) => {
+                let why = "it needs the provider's certificate; waiting for the external runtime to name a Secret \
+                    with a tls.crt in the revision's status.tlsServerSecretName";
+                return Err(super::cannot(&object.id(), why));
+            }
+            None => {}
+        }
+        Ok(object)
+    }
+}
+
+/// Where the webhooks of a provider are, given the Secret that an external runtime serves them with.
+pub(crate) fn webhook_from(package: &str, secret: &Object) -> Option<Webhook> {
+    let ca_bundle = STANDARD.decode(secret.text(&["data", "tls.crt"])?).ok()?;
+    Some(Webhook { service: package.to_owned(), port: EXTERNAL_PORT, ca_bundle })
+}
+
+pub(super) fn is_webhook_configuration(kind: &Kind) -> bool {
+    kind.group() == "admissionregistration.k8s.io" && kind.name().ends_with("WebhookConfiguration")
+}
+
+/// An XRD has the field too, but its webhook is not the package's.
+fn converts_by_webhook(object: &Object) -> bool {
+    [Kind::crd(), managed::kind()].iter().any(|kind| kind.same_type(&object.kind()))
+        && object.text(&["spec", "conversion", "strategy"]) == Some("Webhook")
+}
+
+/// Points the object's webhooks, if it has any, at the provider. Their paths stay.
+pub(super) fn wire(object: &mut Object, webhook: &Webhook, namespace: &str) {
+    let wired = |holder: &Value| {
+        let mut holder = Object::from_value(holder.clone()).unwrap_or_default();
+        holder.set(&["clientConfig", "caBundle"], STANDARD.encode(&webhook.ca_bundle));
+        holder.set(&["clientConfig", "service", "name"], webhook.service.as_str());
+        holder.set(&["clientConfig", "service", "namespace"], namespace);
+        holder.set(&["clientConfig", "service", "port"], webhook.port);
+        Value::from(holder)
+    };
+    if is_webhook_configuration(&object.kind()) {
+        set_unless_empty(object, &["webhooks"], object.items(&["webhooks"]).iter().map(wired).collect::<Vec<_>>());
+    } else if converts_by_webhook(object) {
+        let path = ["spec", "conversion", "webhook"];
+        object.set(&path, wired(object.get(&path).unwrap_or(&Value::Null)));
+    }
+}
+
+/// `desired` in the place of `live`. The status stays, and the metadata but for labels and annotations.
+pub(super) fn over(live: &Object, mut desired: Object) -> Object {
+    let described = ["labels", "annotations"].map(|field| (field, desired.remove(&["metadata", field])));
+    for kept in [["metadata"], ["status"]] {
+        desired.set_or_remove(&kept, live.get(&kept).cloned());
+    }
+    described.into_iter().for_each(|(field, entries)| desired.set_or_remove(&["metadata", field], entries));
+    // Invariant: an upgrade deactivates nothing that a policy or a person has activated.
+    if desired.kind().same_type(&managed::kind()) && desired.text(MRD_STATE) != Some("Active") {
+        desired.set_or_remove(MRD_STATE, live.get(MRD_STATE).cloned());
+    }
+    // The one default that nearly every definition gets. Knowing it saves a dry run of each at every start.
+    let no_conversion = json!({"strategy": "None"});
+    if desired.get(CONVERSION).is_none() && live.get(CONVERSION) == Some(&no_conversion) {
+        desired.set(CONVERSION, no_conversion);
+    }
+    desired
+}

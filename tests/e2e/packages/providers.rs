@@ -1,0 +1,128 @@
+//! What only providers have: definitions of managed resources, and webhooks.
+
+use flatplane_api::{managed, package::PackageKind::Provider};
+
+use super::*;
+
+const VALIDATING: &str = "ValidatingWebhookConfiguration";
+
+impl Shop<'_> {
+    /// A CRD that converts by webhook, and a webhook configuration, as their generators write them.
+    pub(super) fn with_webhooks(&self) -> [Value; 2] {
+        let client = |path| json!({"service": {"name": "webhook-service", "namespace": "system", "path": path}});
+        let mut crd = self.crd("Bucket");
+        let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client("/convert")});
+        crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+        let webhook = json!({"name": "a.b.test", "admissionReviewVersions": ["v1"], "sideEffects": "None", "clientConfig": client("/validate")});
+        let metadata = json!({"name": "generated", "creationTimestamp": null});
+        [
+            crd,
+            json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": VALIDATING, "metadata": metadata, "webhooks": [webhook]}),
+        ]
+    }
+
+    fn mrd(&self, kind: &str) -> Id {
+        managed::kind().named(&id_of(&self.crd(kind)).name)
+    }
+
+    /// Waits until both kinds of webhook lead to the provider's Service, and returns what they trust.
+    #[track_caller]
+    pub(super) fn wired(&self, accept: impl Fn(&Value) -> bool) -> Value {
+        let name = format!("crossplane-provider-{}", self.name);
+        let configuration = Kind::new("admissionregistration.k8s.io/v1", VALIDATING).named(&name);
+        let at = "/webhooks/0/clientConfig";
+        let bundle = |it: &Object| it.as_value().pointer(at).unwrap()["caBundle"].clone();
+        let bundle = bundle(&self.wait(&configuration, |it| accept(&bundle(it))));
+        let client = |path| json!({"caBundle": bundle, "service": {"name": self.name, "namespace": NAMESPACE, "port": 9443, "path": path}});
+        self.wait_for(&configuration, at, client("/validate"));
+        self.wait_for(&id_of(&self.crd("Bucket")), "/spec/conversion/webhook/clientConfig", client("/convert"));
+        bundle
+    }
+}
+
+#[test]
+fn a_provider_is_wired_to_its_webhooks_and_healthy_once_it_runs() {
+    let shop = Shop::new(Provider, "wired");
+    let [bucket, webhooks] = shop.with_webhooks();
+    let revision = shop.push("v1", json!({}), &[bucket, webhooks, shop.crd("ProviderConfig")]);
+    shop.install("v1", json!({}));
+    shop.unhealthy("Package runtime health is \"False\"");
+    shop.owned(&shop.mrd("Bucket"), Some(&revision), &[&shop.id()]);
+    shop.owned(&id_of(&shop.crd("ProviderConfig")), Some(&revision), &[&shop.id()]);
+    assert_eq!(shop.get(&shop.mrd("ProviderConfig")), None);
+    for side in ["Server", "Client"] {
+        shop.wait_for(&revision, &format!("/spec/tls{side}SecretName"), format!("wired-tls-{}", side.to_lowercase()));
+    }
+    shop.make_available(&revision);
+    shop.healthy(&revision);
+
+    let before = shop.wired(Value::is_string);
+    shop.delete(&Kind::secret().in_namespace(Some(NAMESPACE), "wired-tls-server"));
+    shop.wired(|bundle| *bundle != before);
+}
+
+#[test]
+fn an_upgrade_keeps_what_was_activated_and_the_revision_that_serves() {
+    let shop = Shop::new(Provider, "safe");
+    let crds = [shop.crd("Used"), shop.crd("Unused")];
+    let [first, second, third] =
+        ["v1", "v2", "v3"].map(|tag| shop.push(tag, json!({"capabilities": ["SafeStart"]}), &crds));
+    shop.install("v1", json!({}));
+    let deployment = shop.make_available(&first);
+    shop.healthy(&first);
+    shop.wait_for(&first, "/status/capabilities", json!(["SafeStart"]));
+    shop.wait_for(&shop.mrd("Used"), "/spec/state", "Inactive");
+    shop.patch(&shop.mrd("Used"), json!({"spec": {"state": "Active"}}));
+    let uid = shop.exists(&id_of(&crds[0])).uid().to_owned();
+
+    // Neither of these ever runs.
+    for (tag, revision) in [("v2", &second), ("v3", &third)] {
+        shop.install(tag, json!({}));
+        shop.condition(revision, "RevisionHealthy", true, "");
+        shop.unhealthy(&format!("revision {} still serves", first.name));
+    }
+    shop.owned(&shop.mrd("Used"), Some(&third), &[&first, &second, &shop.id()]);
+    shop.wait_for(&shop.mrd("Used"), "/spec/state", "Active");
+    shop.wait_for(&shop.mrd("Unused"), "/spec/state", "Inactive");
+    shop.has_revisions(&[(&first, 1, "Inactive"), (&second, 2, "Inactive"), (&third, 3, "Active")]);
+    assert!(!shop.exists(&deployment).is_deleting());
+
+    shop.install("v1", json!({}));
+    shop.healthy(&first);
+    shop.has_revisions(&[(&first, 4, "Active"), (&third, 3, "Inactive")]);
+    shop.owned(&shop.mrd("Used"), Some(&first), &[&third, &shop.id()]);
+    assert_eq!(shop.exists(&id_of(&crds[0])).uid(), uid);
+}
+
+#[test]
+fn an_external_runtime_brings_the_certificate_and_the_verdict() {
+    let (plane, registry) = (Plane::start("packages-external"), block_on(Registry::start(Guard::Plain)));
+    let flags = [
+        "--package-runtime=Provider=External;Function=Deployment",
+        "--enable-custom-to-managed-resource-conversion=false",
+        "--enable-signature-verification",
+        "--xpkg-cache-dir=/nowhere",
+    ];
+    let _engine = engine(&plane, &registry, "first", &flags);
+    let shop = Shop { plane, registry: &registry, kind: Provider, name: "external" };
+    let revision = shop.push("v1", json!({}), &shop.with_webhooks());
+    shop.install("v1", json!({}));
+    shop.unhealthy("status.tlsServerSecretName");
+
+    let mut secret = Object::new(&Kind::secret().in_namespace(Some(NAMESPACE), "theirs"));
+    let authority =
+        flatplane_serve::certificates::Authority::new("test", flatplane_serve::certificates::Algorithm::P256);
+    secret.set(&["stringData", "tls.crt"], &*authority.unwrap().certificate());
+    let secret = shop.apply(&secret);
+    shop.patch_status(&revision, json!({"tlsServerSecretName": "theirs"}));
+    shop.wired(|bundle| Some(bundle) == secret.get(&["data", "tls.crt"]));
+    shop.owned(&id_of(&shop.crd("Bucket")), Some(&revision), &[&shop.id()]);
+    shop.unhealthy("the external runtime must set the condition RuntimeHealthy");
+
+    let mut live = shop.exists(&revision);
+    assert_eq!(live.get(&["spec", "tlsServerSecretName"]), None);
+    live.put_condition(json!({"type": "RuntimeHealthy", "status": "True", "reason": "Up", "lastTransitionTime": "2020-01-01T00:00:00Z"}));
+    shop.patch_status(&revision, live.as_value()["status"].clone());
+    shop.healthy(&revision);
+    assert_eq!(shop.list(&Kind::new("apps/v1", "Deployment"), Some(NAMESPACE), ""), []);
+}
