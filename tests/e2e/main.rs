@@ -16,6 +16,7 @@ mod chart;
 mod composing;
 mod definitions;
 mod deleting;
+mod dependencies;
 mod functions;
 mod kcl;
 mod managed;

@@ -4,11 +4,13 @@
 //!
 //! Invariant: faults stay local. Each wanted package is solved for by itself, and nothing fails the Lock as a whole.
 
+mod choice;
 mod controller;
 mod entries;
 mod image;
 mod membership;
 mod report;
+mod solver;
 mod standing;
 mod want;
 

@@ -35,8 +35,8 @@ pub(super) struct Graph<'a>(BTreeMap<String, &'a Entry>);
 type Reach<'a> = BTreeMap<String, (String, &'a Dependency)>;
 
 impl<'a> Graph<'a> {
-    pub(super) fn new(entries: &'a [Entry]) -> Self {
-        Self(entries.iter().rev().map(|entry| (entries::image(entry).source, entry)).collect())
+    pub(super) fn new(entries: impl IntoIterator<Item = &'a Entry, IntoIter: DoubleEndedIterator>) -> Self {
+        Self(entries.into_iter().rev().map(|entry| (entries::image(entry).source, entry)).collect())
     }
 
     fn reach(&self, from: &'a Entry) -> Reach<'a> {
@@ -70,7 +70,7 @@ impl<'a> Graph<'a> {
     pub(super) fn judge(&self, entry: &'a Entry, reason: impl Fn(&str) -> Option<String>) -> Standing {
         let (mut malformed, mut unfit) = (Vec::new(), Vec::new());
         for dependency in &entry.dependencies {
-            match Want::read(dependency) {
+            match Want::read(entry, dependency) {
                 Ok(want) => unfit.extend(self.misfit(&want, &reason)),
                 Err(why) => malformed.push(why),
             }

@@ -1,6 +1,9 @@
 //! What one package asks of another.
 
-use flatplane_api::lock::Dependency;
+use flatplane_api::{
+    lock::{Dependency, Package as Entry},
+    package::PackageKind,
+};
 use flatplane_object::semver::Constraints;
 use flatplane_oci::Reference;
 
@@ -9,10 +12,15 @@ use super::{entries, image::Image};
 /// A dependency that is well formed.
 #[derive(Clone, Debug)]
 pub(super) struct Want {
+    /// The revision that has it.
+    pub(super) by: String,
+    pub(super) kind: PackageKind,
     pub(super) source: String,
     pub(super) constraint: Constraint,
     /// The constraint as it was written.
     pub(super) text: String,
+    /// Whether a package may be installed or moved for its sake. If not, it only narrows the choice.
+    pub(super) presses: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -30,10 +38,10 @@ impl Want {
     /// `entry`'s dependency, or what is wrong with it.
     ///
     /// Invariant: a dependency creates nothing but a package. No other kind can be expressed from here on.
-    pub(super) fn read(dependency: &Dependency) -> Result<Self, String> {
+    pub(super) fn read(entry: &Entry, dependency: &Dependency) -> Result<Self, String> {
         let Dependency { package, api_version, kind, r#type, constraints } = dependency;
         let invalid = |why: String| format!("invalid dependency {package:?}: {why}");
-        entries::named_kind(api_version.as_deref(), kind.as_deref(), *r#type).ok_or_else(|| {
+        let kind = entries::named_kind(api_version.as_deref(), kind.as_deref(), *r#type).ok_or_else(|| {
             invalid("its kind must be Configuration, Function or Provider, in pkg.crossplane.io".into())
         })?;
         let source = source(dependency);
@@ -50,7 +58,13 @@ impl Want {
                 invalid(format!("{text:?} is not a version constraint; write a range such as >=v1.2.0, or a digest"))
             })?),
         };
-        Ok(Self { source, constraint, text })
+        Ok(Self { by: entry.name.clone(), kind, source, constraint, text, presses: true })
+    }
+
+    /// The well-formed dependencies of `entry`.
+    #[cfg(test)]
+    pub(super) fn all(entry: &Entry) -> impl Iterator<Item = Self> {
+        entry.dependencies.iter().filter_map(|dependency| Self::read(entry, dependency).ok())
     }
 
     pub(super) fn allows(&self, image: &Image) -> bool {
@@ -59,4 +73,11 @@ impl Want {
             Constraint::Range(range) => image.version().is_some_and(|version| range.allows(&version)),
         }
     }
+}
+
+/// Who wants what, for a person.
+pub(super) fn describe<'a>(wants: impl IntoIterator<Item = &'a Want>) -> String {
+    let mut parts: Vec<String> = wants.into_iter().map(|want| format!("{} wants {}", want.by, want.text)).collect();
+    parts.sort();
+    parts.join(", ")
 }
