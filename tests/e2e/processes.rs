@@ -1,5 +1,6 @@
 //! Packages as local processes: under `render` and under `up`.
 
+mod node;
 mod render;
 
 use std::{fs, process::Command};

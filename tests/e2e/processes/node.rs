@@ -1,0 +1,163 @@
+//! `up` as the node of the package manager's Deployments.
+
+use std::{fs, path::Path};
+
+use flatplane_object::{Id, Kind, Object, object};
+use flatplane_test_support::{registry::Registry, runtimes};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use super::{function, package, processes_with, push, registry};
+use crate::harness::*;
+
+const NAMESPACE: &str = "crossplane-system";
+
+fn up(root: &Path, registry: &Registry) -> (Process, Kube) {
+    let up = Process::start(root, &["up", "--dir=plane", "--insecure-registry", registry.host()]);
+    up.says("Ctrl-C stops everything");
+    (up, Kube::new(&fs::read_to_string(root.join("plane/kubeconfig")).unwrap()))
+}
+
+fn install(kube: &Kube, kind: &str, name: &str, image: &str, config: &str) -> Id {
+    let spec = json!({"package": image, "runtimeConfigRef": {"name": config}});
+    kube.apply(&object! {"apiVersion": "pkg.crossplane.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+        .id()
+}
+
+/// Gives the runtime config `name` this Pod spec and a Deployment of the same name, which it returns.
+fn configure(kube: &Kube, name: &str, replicas: u32, pod: Value) -> Id {
+    let spec = json!({"selector": {}, "replicas": replicas, "template": {"spec": pod}});
+    let spec = json!({"deploymentTemplate": {"metadata": {"name": name}, "spec": spec}});
+    kube.apply(&object! {"apiVersion": "pkg.crossplane.io/v1beta1", "kind": "DeploymentRuntimeConfig", "metadata": {"name": name}, "spec": spec});
+    Kind::new("apps/v1", "Deployment").in_namespace(Some(NAMESPACE), name)
+}
+
+fn secret(value: &str) -> Object {
+    object! {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login", "namespace": NAMESPACE}, "stringData": {"word": value}}
+}
+
+const SCRIPT: &str = r#"
+import json, os, pathlib, ssl, urllib.request
+account = pathlib.Path("/var/run/secrets/kubernetes.io/serviceaccount")
+server = f"https://{os.environ['KUBERNETES_SERVICE_HOST']}:{os.environ['KUBERNETES_SERVICE_PORT']}"
+headers = {"Authorization": f"Bearer {(account / 'token').read_text()}", "Content-Type": "application/json"}
+review = urllib.request.Request(f"{server}/apis/authentication.k8s.io/v1/selfsubjectreviews", b"{}", headers)
+trust = ssl.create_default_context(cafile=account / "ca.crt")
+trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+pathlib.Path("/scratch/file").write_text("")
+show(
+    user=json.load(urllib.request.urlopen(review, context=trust))["status"]["userInfo"]["username"],
+    line=os.environ["LINE"],
+    release=state["release"],
+    files=[pathlib.Path(name).read_text() for name in ("/login/word", "/etc/colour")],
+    writable=os.access("/login", os.W_OK),
+    uid=os.getuid(),
+)
+rsp.meta.ttl.FromSeconds(1)
+"#;
+
+#[test]
+fn a_function_runs_as_its_deployment_says_until_up_ends() {
+    let (root, registry) = (scratch("processes-function"), registry());
+    let image = push(&registry, "function", &function());
+    let (mut process, kube) = up(&root, &registry);
+    let mark = fastrand::u64(..).to_string();
+    let running = || processes_with(&format!("MARK={mark}"));
+    let pod = |flag: &str| {
+        let text = include_str!("pod.yaml").replace("UNIQUE", &mark).replace("FLAG", flag);
+        flatplane_object::yaml::parse(&text).unwrap()
+    };
+    let deployment = configure(&kube, "scripted", 1, pod("--release=$(FROM_colour)"));
+    let function = install(&kube, "Function", "python", &image, "scripted");
+    flatplane_object::yaml::read_objects(include_bytes!("objects.yaml"))
+        .unwrap()
+        .iter()
+        .for_each(|it| drop(kube.apply(&it.object)));
+
+    kube.condition(&deployment, "Available", false, "there is no Secret \"login\"");
+    kube.apply(&secret("first-secret"));
+    kube.condition(&function, "Healthy", true, "");
+    kube.event(&deployment, "without regard to: resources");
+
+    let spec = json!({"compositeTypeRef": {"apiVersion": "processes.test/v1", "kind": "Probe"}, "pipeline": [python("look", SCRIPT)]});
+    kube.apply(&object! {"apiVersion": "apiextensions.crossplane.io/v1", "kind": "Composition", "metadata": {"name": "probe"}, "spec": spec});
+    let probe = kube.apply(&object! {"apiVersion": "processes.test/v1", "kind": "Probe", "metadata": {"name": "p", "namespace": "default"}, "spec": {}}).id();
+    let account =
+        kube.exists(&deployment).text(&["spec", "template", "spec", "serviceAccountName"]).unwrap().to_owned();
+    let shown = json!({
+        "user": format!("system:serviceaccount:{NAMESPACE}:{account}"),
+        "line": "first-secret green $(MARK) crossplane-system",
+        "release": "green",
+        "files": ["first-secret", "green"],
+        "writable": false,
+        "uid": 2000,
+    });
+    kube.wait_for(&probe, "/status/out", shown);
+
+    // A volume follows its Secret at once, and a variable at the next start.
+    let (first, at_rest) = (running(), kube.exists(&deployment));
+    kube.apply(&secret("second-secret"));
+    kube.wait_for(&probe, "/status/out/files/0", "second-secret");
+    assert_eq!((running(), kube.exists(&deployment)), (first.clone(), at_rest));
+    kill_process(Pid::from_raw(first[0]).unwrap(), Signal::KILL).unwrap();
+    kube.wait_for(&probe, "/status/out/line", "second-secret green $(MARK) crossplane-system");
+
+    configure(&kube, "scripted", 1, pod("--unheard-of=$(WORD)"));
+    kube.condition(&deployment, "Available", false, "unrecognized arguments: --unheard-of=[redacted]");
+    let mut crowded = pod("--release=crowded");
+    crowded["containers"].as_array_mut().unwrap().push(json!({"name": "helper", "image": image}));
+    configure(&kube, "scripted", 1, crowded);
+    kube.condition(&deployment, "Available", false, "sidecars and init containers, here [\"helper\"]");
+    let mut hosted = pod("--release=hosted");
+    hosted["volumes"][2] = json!({"name": "scratch", "hostPath": {"path": root}});
+    configure(&kube, "scripted", 1, hosted);
+    kube.condition(&deployment, "Available", false, "the hostPath volume \"scratch\"");
+    configure(&kube, "scripted", 1, pod("--release=mended"));
+    kube.wait_for(&probe, "/status/out/release", "mended");
+    configure(&kube, "scripted", 0, pod("--release=mended"));
+    until(running, Vec::is_empty);
+    kube.wait(&deployment, |it| it.get(&["status", "replicas"]).is_none());
+    configure(&kube, "scripted", 1, pod("--release=mended"));
+    kube.wait_for(&deployment, "/status/availableReplicas", 1);
+    let foreign = Kind::new("apps/v1", "Deployment").in_namespace(Some(NAMESPACE), "foreign");
+    assert_eq!(kube.exists(&foreign).get(&["status"]), Some(&json!({})));
+
+    process.signal(Signal::KILL);
+    process.exit();
+    until(running, Vec::is_empty);
+    let (mut process, kube) = up(&root, &registry);
+    kube.apply(&secret("third-secret"));
+    kube.wait_for(&probe, "/status/out/files/0", "third-secret");
+    kube.wait_for(&deployment, "/status/availableReplicas", 1);
+
+    process.signal(Signal::TERM);
+    assert!(process.exit().success());
+    until(running, Vec::is_empty);
+    assert!(root.join("plane/logs/packages/scripted.log").exists() && !root.join("plane/pki").exists());
+}
+
+#[test]
+fn two_providers_keep_their_default_ports_and_the_api_server_calls_their_webhooks() {
+    // Too long a path for a Unix socket.
+    let (root, registry) = (scratch(&format!("processes-providers-{}", "x".repeat(80))), registry());
+    let (_process, kube) = up(&root, &registry);
+    let providers = ["red", "blue"].map(|name| {
+        let group = format!("{name}.processes.test");
+        let meta = format!("{{apiVersion: meta.pkg.crossplane.io/v1, kind: Provider, metadata: {{name: {name}}}}}");
+        let yaml = format!("{meta}\n---\n{}", runtimes::provider_objects(&group));
+        let image = push(&registry, name, &package(&yaml, &runtimes::provider(&group, name)));
+        (name, group, install(&kube, "Provider", name, &image, "default"))
+    });
+    for (name, group, provider) in &providers {
+        kube.condition(provider, "Healthy", true, "");
+        let widget = |version: &str, given: Value| object! {"apiVersion": format!("{group}/{version}"), "kind": "Widget", "metadata": {"name": "w", "namespace": "default"}, "spec": {"forProvider": given}};
+        kube.apply(&widget("v1alpha1", json!({"colour": "teal"})));
+        let stored = widget("v1", json!({})).id();
+        kube.wait_for(&stored, "/spec/forProvider/color", "teal");
+        kube.wait_for(&stored, "/status/atProvider/release", *name);
+
+        let mut invisible = widget("v1", json!({"color": "invisible"}));
+        invisible.set(&["metadata", "name"], "unseen");
+        assert_mentions(&kube.refusal(&invisible), &[&format!("a Widget of {group} cannot be invisible")]);
+    }
+}
