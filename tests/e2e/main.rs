@@ -29,6 +29,7 @@ mod rbac;
 mod realtime;
 mod render;
 mod resting;
+mod runtimes;
 mod selecting;
 mod up;
 mod xpkg;

@@ -14,7 +14,7 @@ use crate::{
     cluster,
     init::SetupArgs,
     plane::{self, Listeners, Plane},
-    signals,
+    runtimes, signals,
 };
 
 #[derive(clap::Args)]
@@ -70,8 +70,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         "starting"
     );
 
-    let keeper =
-        Arc::new(args.setup.keeper(&args.namespace, "crossplane", &args.engine.runtimes.tls_client_secret_name));
+    let runtimes::Args { tls_client_secret_name, lifetime, .. } = &args.engine.runtimes;
+    let keeper = Arc::new(args.setup.keeper(&args.namespace, "crossplane", tls_client_secret_name, lifetime));
     plane.controllers.push(keeper.clone());
     let (engine, defaults) = (plane.engine.clone(), args.setup.defaults(Activations::AllInNewCluster));
     let set_up = async {

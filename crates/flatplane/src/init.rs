@@ -8,12 +8,12 @@ use flatplane_api::package::PackageKind;
 use flatplane_engine::{Api, Engine};
 use flatplane_oci::Reference;
 use flatplane_packages::{
-    certificates::{self, Core, Server},
+    certificates::{Core, Server},
     setup::{Activations, Defaults, Keeper, Webhook},
 };
 use prometheus_client::registry::Registry;
 
-use crate::{cluster, plane::positive_duration, signals};
+use crate::{cluster, plane::positive_duration, runtimes::Lifetime, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -31,6 +31,8 @@ pub(crate) struct Args {
     /// How long to keep trying.
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     timeout: Duration,
+    #[command(flatten)]
+    lifetime: Lifetime,
     #[command(flatten)]
     setup: SetupArgs,
 }
@@ -80,7 +82,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let api = Api::new(args.cluster.config().await?).context("cannot make a client from the kubeconfig")?;
     let engine = Engine::new(api, 1, &mut Registry::default());
     engine.allow_writes();
-    let keeper = args.setup.keeper(&args.namespace, &args.service_account, &args.tls_client_secret_name);
+    let keeper =
+        args.setup.keeper(&args.namespace, &args.service_account, &args.tls_client_secret_name, &args.lifetime);
     let work = async {
         let keep = || async { keeper.keep(&engine.once()).await.map(|()| true) };
         engine.persist("set up the certificates and the webhook", keep).await;
@@ -94,7 +97,13 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 impl SetupArgs {
-    pub(crate) fn keeper(&self, namespace: &str, service_account: &str, client_secret: &str) -> Keeper {
+    pub(crate) fn keeper(
+        &self,
+        namespace: &str,
+        service_account: &str,
+        client_secret: &str,
+        lifetime: &Lifetime,
+    ) -> Keeper {
         let server = self.webhook_service_name.clone().filter(|_| self.enable_webhooks).map(|service| Server {
             secret: self.tls_server_secret_name.clone(),
             service,
@@ -107,7 +116,7 @@ impl SetupArgs {
             client_secret: client_secret.to_owned(),
             service_account: service_account.to_owned(),
             server,
-            lifetime: certificates::LIFETIME,
+            lifetime: lifetime.get(),
         };
         Keeper { certificates, webhook: if self.enable_webhooks { served } else { Webhook::Removed } }
     }

@@ -12,7 +12,7 @@ use flatplane_controllers::{
 };
 use flatplane_engine::{Api, Candidate, Controller, Engine};
 use flatplane_object::duration;
-use flatplane_packages::{Runtime, runtime};
+use flatplane_packages::Runtime;
 use flatplane_serve::{Listener, webhook::Webhook};
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
@@ -89,12 +89,7 @@ impl Plane {
         let interval = (!args.enable_realtime_compositions).then_some(args.poll_interval);
         let polling = Polling { interval, min_interval: args.min_poll_interval };
         let mut controllers = flatplane_controllers::controllers(functions.clone(), polling);
-        let runtime = runtime::Settings {
-            functions,
-            service_account: packages.service_account.clone(),
-            cluster_domain: None,
-            certificate_lifetime: Duration::from_secs(10 * 365 * 24 * 3600),
-        };
+        let runtime = args.runtimes.settings(functions, &packages.service_account);
         controllers.extend(flatplane_packages::controllers(&packages, &runtime));
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
     }

@@ -1,9 +1,15 @@
 //! The flags for packages' Pods and certificates.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use flatplane_controllers::functions::{CERTIFICATE_FILES, Identity};
+use flatplane_controllers::functions::{CERTIFICATE_FILES, Identity, Resolver};
+use flatplane_packages::{certificates, runtime};
+
+use crate::plane::positive_duration;
+
+/// Below this, Pods would restart faster than they can start.
+const SHORTEST_LIFETIME: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[group(id = "runtimes")]
@@ -15,9 +21,36 @@ pub(crate) struct Args {
     /// The Secret that holds those files, where no folder is given. It is made when a packaged function needs it.
     #[arg(long, value_name = "NAME", env = "TLS_CLIENT_SECRET_NAME", default_value = "crossplane-tls-client")]
     pub(crate) tls_client_secret_name: String,
+    /// The cluster's DNS suffix, such as cluster.local, where Services resolve only by their full names.
+    #[arg(long, value_name = "DOMAIN", env = "FLATPLANE_CLUSTER_DOMAIN", value_parser = domain)]
+    cluster_domain: Option<String>,
+    #[command(flatten)]
+    pub(crate) lifetime: Lifetime,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Lifetime {
+    /// How long new certificates last. Each is renewed after two thirds of its life [default: ten years]
+    #[arg(long, value_name = "DURATION", env = "FLATPLANE_CERTIFICATE_LIFETIME", value_parser = lifetime)]
+    certificate_lifetime: Option<Duration>,
+}
+
+impl Lifetime {
+    pub(crate) fn get(&self) -> Duration {
+        self.certificate_lifetime.unwrap_or(certificates::LIFETIME)
+    }
 }
 
 impl Args {
+    pub(crate) fn settings(&self, functions: Arc<Resolver>, service_account: &str) -> runtime::Settings {
+        runtime::Settings {
+            functions,
+            service_account: service_account.to_owned(),
+            cluster_domain: self.cluster_domain.clone(),
+            certificate_lifetime: self.lifetime.get(),
+        }
+    }
+
     pub(crate) fn identity(&self) -> anyhow::Result<Identity> {
         let Some(dir) = &self.tls_client_certs_dir else {
             return Ok(Identity::Secret(self.tls_client_secret_name.clone()));
@@ -27,4 +60,14 @@ impl Args {
         }
         Ok(Identity::Folder(dir.clone()))
     }
+}
+
+fn domain(text: &str) -> Result<String, String> {
+    let is_label = |label: &str| !label.is_empty() && label.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
+    let text = text.trim_matches('.').to_ascii_lowercase();
+    if text.split('.').all(is_label) { Ok(text) } else { Err("write a domain, such as cluster.local".to_owned()) }
+}
+
+fn lifetime(text: &str) -> Result<Duration, String> {
+    Some(positive_duration(text)?).filter(|time| *time >= SHORTEST_LIFETIME).ok_or("it must be 10s or more".to_owned())
 }

@@ -30,7 +30,7 @@ pub(super) enum Hindrance {
 pub(super) struct Report<'a> {
     pub(super) package: &'a Arc<Object>,
     pub(super) now: String,
-    /// What else is worth knowing while the package is unhealthy.
+    /// What else is worth knowing: why a function needs its image, and which revision serves in its place.
     pub(super) notes: Vec<String>,
 }
 
@@ -61,7 +61,8 @@ impl Report<'_> {
             Some(place) => health("Healthy", None).with_message(place),
             // What the revision last said is of an earlier spec. It will speak again, and wake us.
             None if is_active && revisions::is_stale(current) && !current.is_paused() => return None,
-            None => problem(current, runner).map_or_else(|| health("Healthy", None), |why| self.unhealthy(why)),
+            None => problem(current, runner)
+                .map_or_else(|| health("Healthy", None).with_message(self.notes.join("; ")), |why| self.unhealthy(why)),
         };
         let installed = if is_active {
             Condition::new("Installed", Status::True, "ActivePackageRevision")
