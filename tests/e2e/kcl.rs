@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-const PACKAGE: &str = "xpkg.crossplane.io/crossplane-contrib/function-kcl:v0.12.2";
+pub(crate) const PACKAGE: &str = "xpkg.crossplane.io/crossplane-contrib/function-kcl:v0.12.2";
 
 /// A step for the Function `kcl`, with this `spec`.
-fn kcl(spec: Value) -> Value {
+pub(crate) fn kcl(spec: Value) -> Value {
     step("program", "kcl", json!({"apiVersion": "krm.kcl.dev/v1alpha1", "kind": "KCLInput", "spec": spec}))
 }
 
 /// A program whose one child is a ready ConfigMap, named as the composite, with the `value` of this expression.
-fn showing(imports: &str, value: &str) -> String {
+pub(crate) fn showing(imports: &str, value: &str) -> String {
     format!(
         r#"{imports}
 items = [{{

@@ -24,6 +24,7 @@ mod operating;
 mod packages;
 mod packaging;
 mod processes;
+mod pods;
 mod racing;
 mod rbac;
 mod realtime;

@@ -71,6 +71,8 @@ func run() error {
 		managed.WithTypedExternalConnector[*Widget](configMaps{manager.GetClient()}),
 		managed.WithLogger(logging.NewLogrLogger(ctrl.Log)),
 		managed.WithDeterministicExternalName(true),
+		// A ConfigMap is seen as soon as it is made, so a deletion need not wait for it.
+		managed.WithCreationGracePeriod(0),
 		// Tests that count writes need the provider to rest too.
 		managed.WithPollInterval(time.Hour))
 	err = ctrl.NewControllerManagedBy(manager).For(&Widget{}).

@@ -59,15 +59,19 @@ impl Kube {
         result.unwrap()
     }
 
-    /// Why the server refuses to create `object`.
-    #[track_caller]
-    pub(crate) fn refusal(&self, object: &Object) -> String {
-        match self.object(
+    pub(crate) fn create(&self, object: &Object) -> Result<Object, kube::Error> {
+        self.object(
             Method::POST,
             &collection(&object.kind(), object.namespace()),
             "application/json",
             object.as_value(),
-        ) {
+        )
+    }
+
+    /// Why the server refuses to create `object`.
+    #[track_caller]
+    pub(crate) fn refusal(&self, object: &Object) -> String {
+        match self.create(object) {
             Err(kube::Error::Api(status)) => status.message,
             other => panic!("it was not refused: {other:?}"),
         }

@@ -16,7 +16,7 @@ use tokio::runtime::Runtime;
 
 pub(crate) use self::{
     kube::{Kube, Metrics},
-    plane::{Engine, KCL_LIBRARY, Plane, Process, own_cache, scratch},
+    plane::{Engine, KCL_LIBRARY, Plane, Process, http_get, own_cache, scratch},
     world::*,
 };
 

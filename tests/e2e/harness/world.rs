@@ -27,17 +27,19 @@ def show(**fields):
     rsp.desired.composite.resource.get_or_create_struct("status").get_or_create_struct("out").update(fields)
 "#;
 
-pub(crate) struct World {
+/// `plane` is whatever runs the engine.
+pub(crate) struct World<P = Arc<Plane>> {
     pub(crate) name: String,
-    pub(crate) plane: Arc<Plane>,
+    pub(crate) plane: P,
+    kube: Kube,
     pub(crate) tracker: Tracker,
 }
 
-impl Deref for World {
+impl<P> Deref for World<P> {
     type Target = Kube;
 
     fn deref(&self) -> &Kube {
-        &self.plane.kube
+        &self.kube
     }
 }
 
@@ -49,8 +51,7 @@ impl World {
 
     /// A corner of a cluster whose engine has installed its CRDs.
     pub(crate) fn on(plane: &Arc<Plane>, name: &str) -> Self {
-        let world = Self { name: name.to_owned(), plane: plane.clone(), tracker: Tracker::new(&plane.kube) };
-        world.apply(&Object::new(&Kind::new("v1", "Namespace").named(name)));
+        let world = Self::bare(plane.clone(), &plane.kube, name);
         for builtin in ["patch-and-transform:v0.10.8", "auto-ready:v0.7.0"] {
             let package = format!("xpkg.crossplane.io/crossplane-contrib/function-{builtin}");
             world.function(builtin.split(':').next().unwrap(), &package, json!({}));
@@ -70,6 +71,14 @@ impl World {
     /// The shared cluster's engine.
     pub(crate) fn engine(&self) -> &'static Engine {
         &Plane::shared().1
+    }
+}
+
+impl<P> World<P> {
+    /// A corner with nothing but its namespace.
+    pub(crate) fn bare(plane: P, kube: &Kube, name: &str) -> Self {
+        kube.apply(&Object::new(&Kind::new("v1", "Namespace").named(name)));
+        Self { name: name.to_owned(), plane, kube: kube.clone(), tracker: Tracker::new(kube) }
     }
 
     pub(crate) fn function(&self, name: &str, package: &str, annotations: Value) -> Id {

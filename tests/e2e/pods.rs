@@ -1,0 +1,13 @@
+//! The chart and packages on a node with real Pods. `scripts/test-pods` provides the node and runs these tests.
+//!
+//! They share one installation of the chart. Those in `whole` change it or need it quiet, and take turns.
+
+mod configurations;
+mod engine;
+mod functions;
+mod install;
+mod node;
+mod packages;
+mod providers;
+mod proxy;
+mod whole;
