@@ -74,7 +74,11 @@ fn a_function_that_cannot_run_says_why_and_so_does_its_composite() {
         (&built_in.replace("v0.7.0", "v9.0.0"), json!({}), "to v0.7.0, not v9.0.0"),
         (&built_in.replace("v0.7.0", "latest"), json!({}), "the tag latest does not tell"),
         (built_in, json!({"flatplane.dev/builtin": "false"}), "the real image is needed because the annotation"),
-        (built_in, json!({"flatplane.dev/endpoint": world.plane.python.address()}), "there is no client certificate"),
+        (
+            built_in,
+            json!({"flatplane.dev/endpoint": world.plane.python.address(), "flatplane.dev/tls": "absent"}),
+            "absent",
+        ),
         (built_in, insecure_endpoint("no-port"), "flatplane.dev/endpoint"),
     ] {
         world.condition(&world.function("unrunnable", package, annotations), "Healthy", false, why);

@@ -49,7 +49,8 @@ impl<'a> Shop<'a> {
     fn new(kind: PackageKind, name: &'a str) -> Self {
         static SHARED: LazyLock<(Arc<Plane>, Registry, Engine)> = LazyLock::new(|| {
             let (plane, registry) = (Plane::start("packages"), block_on(Registry::start(Guard::Plain)));
-            let engine = engine(&plane, &registry, "first", &[]);
+            // The default activation policy would otherwise activate every definition.
+            let engine = engine(&plane, &registry, "first", &["--activation=*.activated.test"]);
             (plane, registry, engine)
         });
         Self { plane: SHARED.0.clone(), registry: &SHARED.1, kind, name }

@@ -105,7 +105,10 @@ fn an_external_runtime_brings_the_certificate_and_the_verdict() {
     ];
     let _engine = engine(&plane, &registry, "first", &flags);
     let shop = Shop { plane, registry: &registry, kind: Provider, name: "external" };
-    let revision = shop.push("v1", json!({}), &shop.with_webhooks());
+    // More than are handled at once.
+    let objects: Vec<_> =
+        ('a'..='w').map(|letter| shop.crd(&format!("Kind{letter}"))).chain(shop.with_webhooks()).collect();
+    let revision = shop.push("v1", json!({}), &objects);
     shop.install("v1", json!({}));
     shop.unhealthy("status.tlsServerSecretName");
 
@@ -120,6 +123,8 @@ fn an_external_runtime_brings_the_certificate_and_the_verdict() {
     shop.unhealthy("the external runtime must set the condition RuntimeHealthy");
 
     let mut live = shop.exists(&revision);
+    let installed = live.items(&["status", "objectRefs"]).iter().filter(|object| object["uid"].is_string());
+    assert_eq!(installed.count(), objects.len());
     assert_eq!(live.get(&["spec", "tlsServerSecretName"]), None);
     live.put_condition(json!({"type": "RuntimeHealthy", "status": "True", "reason": "Up", "lastTransitionTime": "2020-01-01T00:00:00Z"}));
     shop.patch_status(&revision, live.as_value()["status"].clone());
