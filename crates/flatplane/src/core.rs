@@ -71,7 +71,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     );
 
     let runtimes::Args { tls_client_secret_name, lifetime, .. } = &args.engine.runtimes;
-    let keeper = Arc::new(args.setup.keeper(&args.namespace, "crossplane", tls_client_secret_name, lifetime));
+    let account = &args.engine.packages.service_account;
+    let keeper = Arc::new(args.setup.keeper(&args.namespace, account, tls_client_secret_name, lifetime));
     plane.controllers.push(keeper.clone());
     let (engine, defaults) = (plane.engine.clone(), args.setup.defaults(Activations::AllInNewCluster));
     let set_up = async {
