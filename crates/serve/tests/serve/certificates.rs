@@ -96,23 +96,3 @@ fn a_stored_authority_is_renewed_with_no_loss_of_trust() {
         assert!(Root::read(certificate.as_bytes(), key.as_bytes()).unwrap_err().to_string().contains(why));
     }
 }
-// TEMP
-#[test]
-fn oracle() {
-    let d = "/tmp/runtime-oracle/pki/";
-    let r = |n: &str| std::fs::read_to_string(format!("{d}{n}")).unwrap();
-    let w = |n: &str, t: &str| std::fs::write(format!("{d}{n}"), t).unwrap();
-    let (now, life) = (SystemTime::now(), Duration::from_secs(360000));
-    let ours = Root::generate(now, life).unwrap();
-    println!("{:?}", now.elapsed());
-    w("our-ca.crt", ours.certificate());
-    w("our-ca.key", ours.key().expose());
-    let up = Root::read(r("up-ca.crt").as_bytes(), r("up-ca.key").as_bytes()).unwrap();
-    let leaf = up.issue(Role::Server, &["fn".to_owned()], now, life).unwrap();
-    w("our.crt", &leaf.certificate);
-    w("our.key", leaf.key.expose());
-    let renewed = up.renewed(now, life).unwrap().unwrap();
-    w("renewed.crt", renewed.certificate());
-    assert!(serves(up.certificate(), &leaf, "fn"));
-    assert!(serves(renewed.certificate(), &Leaf { certificate: r("up.crt"), ..leaf }, "fn"));
-}
