@@ -46,12 +46,18 @@ fn nothing_is_written_at_rest_after_a_restart_or_while_the_registry_is_down() {
         let metrics = kube.metrics();
         metrics.series("apiserver_request_total").filter(|(labels, _)| is_look(labels)).map(|(_, n)| n).sum::<f64>()
     };
-    let (before, runs) = (looks(), first.reconciles("packages/providerrevision"));
-    kube.patch_status(&deployments[0], json!({"collisionCount": 1}));
-    until(|| first.reconciles("packages/providerrevision"), |now| *now > runs);
-    settle(&first);
-    assert!(before > 0.0);
-    assert_eq!(looks(), before);
+    // The garbage collector looks too, until it has learnt of the owner's kind.
+    let mut count = 0;
+    let looks_in_a_wake = || {
+        let (before, runs) = (looks(), first.reconciles("packages/providerrevision"));
+        assert!(before > 0.0);
+        count += 1;
+        kube.patch_status(&deployments[0], json!({"collisionCount": count}));
+        until(|| first.reconciles("packages/providerrevision"), |now| *now > runs);
+        first.wait_until_idle("");
+        looks() - before
+    };
+    until(looks_in_a_wake, |looks| *looks == 0.0);
 
     let expected = writes(kube);
     settle(&first);

@@ -2,7 +2,10 @@
 //!
 //! Who serves is written nowhere but in the Service: it is the revision that controls it.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{
+    cmp::{Reverse, max_by_key},
+    sync::Arc,
+};
 
 use flatplane_api::package::PACKAGE_LABEL;
 use flatplane_engine::Run;
@@ -80,10 +83,14 @@ impl Member {
 }
 
 async fn controlled(run: &Run, revision: &Object, all: &mut Vec<Arc<Object>>) -> Result<Vec<Arc<Object>>, ReadError> {
-    let found: Vec<_> = all.extract_if(.., |object| object.is_controlled_by(revision)).collect();
-    for object in &found {
-        // The listed copy is used, since the Store's may be older. If they differ, the watch wakes us once more.
-        run.get(&object.id()).await?;
+    let listed: Vec<_> = all.extract_if(.., |object| object.is_controlled_by(revision)).collect();
+    let version = |object: &Arc<Object>| object.resource_version().parse::<u64>().ok();
+    let mut found = Vec::new();
+    for listed in listed {
+        // Either copy may be the older. Nothing wakes us for the one that is followed, so the plan must not predate it.
+        let followed = run.get(&listed.id()).await?;
+        found.extend(followed.map(|followed| max_by_key(listed, followed, version)));
     }
-    Ok(found.into_iter().filter(|object| !object.is_deleting()).collect())
+    found.retain(|object| object.is_controlled_by(revision) && !object.is_deleting());
+    Ok(found)
 }
