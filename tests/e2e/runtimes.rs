@@ -90,6 +90,16 @@ fn fixed_names_pass_between_revisions_and_never_to_another_package() {
     site.install("Provider", "other", "v1", "default");
     site.exists(&deployment(&other.name));
 
+    let mut stranger = site.exists(&deployment("fixed"));
+    stranger.set(&["metadata"], json!({"name": "stranger", "namespace": "crossplane-system"}));
+    let stranger = site.apply(&stranger);
+    let mut clashing = Object::new(&config("clashing"));
+    clashing.set(&["spec", "deploymentTemplate"], named("stranger"));
+    site.apply(&clashing);
+    let clash = site.install("Function", "clash", "v1", "clashing");
+    site.condition(&clash, "RuntimeHealthy", false, "belongs to no package");
+    site.assert_alive(&stranger);
+
     // As Crossplane leaves it, with another manager of its owner and a pull secret from elsewhere.
     let owner = site.exists(&account("fixed")).items(&["metadata", "ownerReferences"]).to_vec();
     let mut left = object! {"apiVersion": "v1", "kind": "ServiceAccount", "imagePullSecrets": [{"name": "added"}]};

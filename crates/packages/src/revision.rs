@@ -22,6 +22,7 @@ use flatplane_object::{Condition, Id, Kind, Object};
 use flatplane_plan::{Action, Event, Plan, ReadError, Reader, Write, skip::Part};
 
 use crate::{
+    Runtime,
     context::{Context, health, heed_pause},
     establish::{self, Memory},
     lock,
@@ -127,7 +128,7 @@ impl Pass<'_> {
             return result;
         }
         self.publish().await?;
-        if self.context.runner().is_some() && !(is_active && needs_image == Some(true)) {
+        if self.context.runner() == Some(Runtime::Deployment) && !(is_active && needs_image == Some(true)) {
             let retired = self.retire().await;
             warn_on_failure(self.run, "DeactivateRevision", retired).await?;
         }

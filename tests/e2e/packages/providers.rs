@@ -103,7 +103,7 @@ fn an_external_runtime_brings_the_certificate_and_the_verdict() {
         "--enable-signature-verification",
         "--xpkg-cache-dir=/nowhere",
     ];
-    let _engine = engine(&plane, &registry, "first", &flags);
+    let engine = engine(&plane, &registry, "first", &flags);
     let shop = Shop { plane, registry: &registry, kind: Provider, name: "external" };
     // More than are handled at once.
     let objects: Vec<_> =
@@ -130,4 +130,18 @@ fn an_external_runtime_brings_the_certificate_and_the_verdict() {
     shop.patch_status(&revision, live.as_value()["status"].clone());
     shop.healthy(&revision);
     assert_eq!(shop.list(&Kind::new("apps/v1", "Deployment"), Some(NAMESPACE), ""), []);
+
+    // What the external runtime made for a revision is its own to remove.
+    let mut theirs = Object::new(&Kind::new("apps/v1", "Deployment").in_namespace(Some(NAMESPACE), "theirs"));
+    let (labels, pod) = (json!({"a": "b"}), json!({"containers": [{"name": "a", "image": "a"}]}));
+    let template = json!({"metadata": {"labels": labels}, "spec": pod});
+    theirs.set(&["spec"], json!({"selector": {"matchLabels": labels}, "template": template}));
+    theirs.set_controller(&live);
+    shop.apply(&theirs);
+    shop.push("v2", json!({}), &[]);
+    shop.install("v2", json!({"revisionActivationPolicy": "Manual"}));
+    shop.wait_for(&revision, "/spec/desiredState", "Inactive");
+    shop.condition(&revision, "RevisionHealthy", true, "");
+    engine.wait_until_idle("providerrevision");
+    assert!(shop.get(&theirs.id()).is_some());
 }

@@ -46,6 +46,16 @@ fn an_upgrade_stops_the_old_pod_first_and_brings_it_back_once() {
     assert_eq!(site.exists(&restored.id()), restored);
     site.serves("sql", &old);
 
+    // Another try must prove itself like the first.
+    site.patch(&deployment(&broken.name), json!({"metadata": {"annotations": {"flatplane.dev/handover": null}}}));
+    site.wait_for(&deployment(&broken.name), "/spec/replicas", 1);
+    assert_eq!(site.wait_for(&deployment(&old.name), "/spec/replicas", 0).uid(), restored.uid());
+    site.serves("sql", &old);
+
+    // A successor that never gets as far as a Pod leaves the ports to the old one.
+    site.install("Provider", "sql", "v2.1", "missing");
+    site.wait_for(&deployment(&old.name), "/spec/replicas", 1);
+
     let mended = site.install("Provider", "sql", "v3", "host");
     site.gone(&deployment(&broken.name));
     site.run(&mended.name, Pod::WithoutPorts);

@@ -61,6 +61,12 @@ pub async fn deploy(
 
     // A selector cannot be changed. Crossplane once labelled a provider's Pods with the name inside its package.
     if let Some(live) = live.as_ref().filter(|live| live.get(SELECTOR) != desired.get(SELECTOR)) {
+        if live.controller().is_none() {
+            return Err(Failure::Error(format!(
+                "{} exists and belongs to no package; choose another name in the DeploymentRuntimeConfig",
+                live.id()
+            )));
+        }
         plan.stage([delete(live)]);
         return Ok(Deployed { plan, condition: unhealthy("its Deployment is being replaced"), endpoint: published });
     }
@@ -74,7 +80,12 @@ pub async fn deploy(
     let awaits_calls = is_function && published.is_none() && !family.siblings.is_empty();
     let is_healthy = revision.condition(HEALTHY).is_some_and(|healthy| healthy.is_true());
     let replaces = predecessor.is_some() || awaits_calls || !strays.is_empty() || (!others.is_empty() && !is_healthy);
+    let is_stopped = |deployment: &Object| deployment.get(&["spec", "replicas"]).is_some_and(|count| count == 0);
     let proof = match &live {
+        // Having no Pod is proof only where none is wanted.
+        Some(live) if replaces && is_stopped(live) && !is_stopped(&desired) => {
+            Some(Proof::Pending("has not started".to_owned()))
+        }
         Some(live) if replaces || host_network::is_changing(live) => Some(proof::of(run, live, is_function).await?),
         _ => None,
     };

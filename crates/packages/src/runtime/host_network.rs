@@ -159,7 +159,8 @@ fn stop(deployment: &Arc<Object>, now: Timestamp) -> Option<Write> {
     Some(Action::patch(deployment, patch).to(format!("stop {id}")).announcing(told))
 }
 
-fn restore(deployment: &Arc<Object>) -> Option<Write> {
+/// Undoes [`stop`].
+pub(super) fn restore(deployment: &Arc<Object>) -> Option<Write> {
     let Note::Stopped { replicas, .. } = Note::of(deployment)? else { return None };
     let patch = object! {"metadata": {"annotations": {NOTE: null}}, "spec": {"replicas": replicas}};
     Some(Action::patch(deployment, patch).to(format!("restore {}", deployment.id())))

@@ -11,7 +11,7 @@ use flatplane_plan::{Action, Deadline, Plan, Propagation, ReadError, Reader, Wri
 use super::{
     ENDPOINT, HEALTHY, Settings,
     family::{Family, Member},
-    proof,
+    host_network, proof,
 };
 
 /// What becomes of a revision's Deployments.
@@ -28,12 +28,16 @@ pub async fn retire(run: &Run, settings: &Settings, revision: &Arc<Object>) -> R
     let is_function = PackageKind::of(&revision.kind()) == Some(PackageKind::Function);
     // Only a function that was prepared has anything to stop, so built-ins need no right to read Deployments.
     let was_prepared = revision.get(ENDPOINT).or(revision.get(&["status", "tlsServerSecretName"])).is_some();
-    if is_function && (settings.functions.settings().external || !was_prepared) {
+    if is_function && !was_prepared {
         return Ok(Plan::default());
     }
     let family = Family::of(run, settings.namespace(), revision).await?;
     let successor = family.siblings.iter().find(|sibling| sibling.is_active());
     let mut plan = match fate(run, settings, &family, successor).await? {
+        // The Pod that it made way for is gone, and no other has come.
+        Fate::Stay if family.siblings_deployments().next().is_none() => {
+            return Ok(Plan::of(family.own.deployments.iter().filter_map(host_network::restore)));
+        }
         Fate::Stay => return Ok(Plan::default()),
         Fate::Linger(left) => return Ok(Plan { deadline: Some(Deadline::After(left)), ..Plan::default() }),
         Fate::Go => Plan::of(family.own.deployments.iter().map(delete)),
