@@ -225,6 +225,12 @@ fn a_package_can_be_made_again_under_its_name() {
     let shop = Shop::new(Configuration, "again");
     let [first, second] = ["one", "two"].map(|tag| shop.push(tag, json!({}), &[shop.composition(tag)]));
     let composition = id_of(&shop.composition(""));
+    // While the garbage collector is still learning of new kinds, it may delete what it was told to orphan.
+    shop.install("one", json!({}));
+    shop.healthy(&first);
+    shop.delete(&shop.id());
+    [&first, &composition].into_iter().for_each(|id| shop.gone(id));
+
     shop.install("one", json!({}));
     let uid = shop.owned(&composition, Some(&first), &[&shop.id()]);
 
