@@ -42,6 +42,7 @@ pub use error::Error;
 use flatplane_function::Source;
 pub use flatplane_kcl_eval::{self as eval, Evaluator, Options, Output};
 pub use flatplane_oci::{self as oci, Keychain};
+use oci::blocking;
 pub use spec::{Files, Loaded, Login, Settings, Spec};
 
 /// Loads programs. It does no I/O until it is used, and clones share everything.
@@ -82,9 +83,4 @@ impl fmt::Debug for Kcl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Kcl").field("settings", &self.0.settings).finish_non_exhaustive()
     }
-}
-
-/// Runs work that blocks, off the async threads.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, oci::Error> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| oci::Error::Interrupted)
 }

@@ -14,7 +14,7 @@ use flatplane_controllers::{
 };
 use flatplane_engine::{Controller, Engine, Failure, Run};
 use flatplane_object::{Id, Kind, Object};
-use flatplane_plan::{Deadline, Plan, Reader};
+use flatplane_plan::{Deadline, Plan, Reader, Write};
 use flatplane_xpkg::names::friendly_id;
 
 use self::report::{Hindrance, INSTALL, Report};
@@ -173,7 +173,7 @@ impl Packages {
         let mut deletes = Vec::new();
         for revision in history::surplus(package, current, others) {
             if !self.is_running(run, revision).await? {
-                deletes.push(history::delete(revision));
+                deletes.push(Write::delete(revision));
             }
         }
         execute(run, &Plan::of(deletes)).await.map(drop)

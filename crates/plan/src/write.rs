@@ -115,6 +115,11 @@ impl Action {
 }
 
 impl Write {
+    /// Deletes `live`, and leaves its dependents to the garbage collector.
+    pub fn delete(live: &Arc<Object>) -> Self {
+        Action::Delete { live: live.clone(), propagation: Propagation::Background }.to(format!("delete {}", live.id()))
+    }
+
     /// Also announces `event` if the write changes something.
     #[must_use]
     pub fn announcing(mut self, event: Event) -> Self {

@@ -7,7 +7,6 @@
 use std::sync::Arc;
 
 use flatplane_object::Object;
-use flatplane_plan::{Action, Propagation, Write};
 use serde_json::Value;
 
 use crate::revisions::{OBJECTS, has_installed, is_active, is_settled};
@@ -26,11 +25,6 @@ pub(super) fn surplus<'a>(package: &Object, current: &Object, others: &'a [Arc<O
     };
     let kept = limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
     others.iter().skip(kept).filter(is_spare).collect()
-}
-
-pub(super) fn delete(revision: &Arc<Object>) -> Write {
-    Action::Delete { live: revision.clone(), propagation: Propagation::Background }
-        .to(format!("delete {}", revision.id()))
 }
 
 #[cfg(test)]

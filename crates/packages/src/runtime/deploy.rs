@@ -16,7 +16,6 @@ use super::{
     ownership::{Claim, keeping_owners},
     patch,
     proof::{self, Proof},
-    retire::delete,
 };
 use crate::certificates::RENEWED;
 
@@ -67,7 +66,7 @@ pub async fn deploy(
                 live.id()
             )));
         }
-        plan.stage([delete(live)]);
+        plan.stage([Write::delete(live)]);
         return Ok(Deployed { plan, condition: unhealthy("its Deployment is being replaced"), endpoint: published });
     }
 
@@ -111,7 +110,7 @@ pub async fn deploy(
     }
     let available_for = live.as_ref().and_then(|live| proof::unchanged_for(live, "Available"));
     if is_proved && available_for.is_none_or(|time| time >= settings.linger(is_function)) {
-        plan.stage(strays.iter().map(delete));
+        plan.stage(strays.iter().map(Write::delete));
     }
 
     let serving = live.iter().chain(&strays).find(|own| proof::is_available(own)).or(live.as_ref());

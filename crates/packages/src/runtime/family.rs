@@ -78,7 +78,7 @@ impl Member {
     }
 
     pub(super) fn is_active(&self) -> bool {
-        self.revision.text(&["spec", "desiredState"]) == Some("Active") && !self.revision.is_deleting()
+        crate::revisions::is_active(&self.revision)
     }
 }
 

@@ -6,7 +6,7 @@ use flatplane_api::package::{PACKAGE_LABEL, PackageKind};
 use flatplane_controllers::{functions::Placement, status};
 use flatplane_engine::Run;
 use flatplane_object::Object;
-use flatplane_plan::{Action, Deadline, Plan, Propagation, ReadError, Reader, Write};
+use flatplane_plan::{Deadline, Plan, ReadError, Reader, Write};
 
 use super::{
     ENDPOINT, HEALTHY, Settings,
@@ -27,8 +27,7 @@ enum Fate {
 pub async fn retire(run: &Run, settings: &Settings, revision: &Arc<Object>) -> Result<Plan, ReadError> {
     let is_function = PackageKind::of(&revision.kind()) == Some(PackageKind::Function);
     // Only a function that was prepared has anything to stop, so built-ins need no right to read Deployments.
-    let was_prepared = revision.get(ENDPOINT).or(revision.get(&["status", "tlsServerSecretName"])).is_some();
-    if is_function && !was_prepared {
+    if is_function && !was_prepared(revision) {
         return Ok(Plan::default());
     }
     let family = Family::of(run, settings.namespace(), revision).await?;
@@ -40,11 +39,11 @@ pub async fn retire(run: &Run, settings: &Settings, revision: &Arc<Object>) -> R
         }
         Fate::Stay => return Ok(Plan::default()),
         Fate::Linger(left) => return Ok(Plan { deadline: Some(Deadline::After(left)), ..Plan::default() }),
-        Fate::Go => Plan::of(family.own.deployments.iter().map(delete)),
+        Fate::Go => Plan::of(family.own.deployments.iter().map(Write::delete)),
     };
     // A Service that the successor did not take is one that it has under another name.
     if successor.is_some_and(|successor| !successor.services.is_empty()) {
-        plan.stage(family.own.services.iter().map(delete));
+        plan.stage(family.own.services.iter().map(Write::delete));
     }
     // This wakes the composites, which until now may have been answered by the old Pod.
     if !family.own.deployments.is_empty() || successor.is_none_or(|successor| successor.deployments.is_empty()) {
@@ -55,8 +54,7 @@ pub async fn retire(run: &Run, settings: &Settings, revision: &Arc<Object>) -> R
 
 /// Whether a revision still has a Deployment, which would go with it.
 pub async fn is_serving(run: &Run, settings: &Settings, revision: &Arc<Object>) -> Result<bool, ReadError> {
-    let was_prepared = revision.get(ENDPOINT).or(revision.get(&["status", "tlsServerSecretName"])).is_some();
-    Ok(was_prepared && !Family::of(run, settings.namespace(), revision).await?.own.deployments.is_empty())
+    Ok(was_prepared(revision) && !Family::of(run, settings.namespace(), revision).await?.own.deployments.is_empty())
 }
 
 async fn fate(run: &Run, settings: &Settings, family: &Family, successor: Option<&Member>) -> Result<Fate, ReadError> {
@@ -93,6 +91,6 @@ async fn fate(run: &Run, settings: &Settings, family: &Family, successor: Option
     Ok(left.map_or(Fate::Go, Fate::Linger))
 }
 
-pub(super) fn delete(live: &Arc<Object>) -> Write {
-    Action::Delete { live: live.clone(), propagation: Propagation::Background }.to(format!("delete {}", live.id()))
+fn was_prepared(revision: &Object) -> bool {
+    revision.get(ENDPOINT).or(revision.get(&["status", "tlsServerSecretName"])).is_some()
 }
