@@ -1,0 +1,1 @@
+//! The messages of an intercept, and the client that answers them.
