@@ -2,6 +2,7 @@
 
 pub(crate) mod case;
 mod internal;
+mod replay;
 
 use std::{fs, path::Path};
 

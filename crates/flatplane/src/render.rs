@@ -7,19 +7,30 @@ use std::{
 };
 
 use anyhow::Context;
-use flatplane_tools::render::{self, Options, Pair, internal};
+use clap::builder::NonEmptyStringValueParser;
+use flatplane_tools::render::{self, Files, Options, Pair, internal};
 
 use crate::{builtins, plane::positive_duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A file with the composite resource.
-    #[arg(value_name = "XR")]
-    composite: PathBuf,
+    #[arg(value_name = "XR", required_unless_present = "replay")]
+    composite: Option<PathBuf>,
     /// A file with its Composition.
-    composition: PathBuf,
+    #[arg(required_unless_present = "replay")]
+    composition: Option<PathBuf>,
     /// A file or folder with the Functions that the Composition uses.
-    functions: PathBuf,
+    #[arg(required_unless_present = "replay")]
+    functions: Option<PathBuf>,
+    /// Send a function the call that `intercept --record` saved in this folder, in place of rendering files.
+    #[arg(long, value_name = "FOLDER")]
+    #[arg(conflicts_with_all = ["composite", "converge", "observed_resources", "required_resources", "required_schemas"])]
+    #[arg(conflicts_with_all = ["function_credentials", "xrd", "context_files", "context_values"])]
+    replay: Option<PathBuf>,
+    /// Replay to a function that listens here without TLS.
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "composite", value_parser = NonEmptyStringValueParser::new())]
+    to: Option<String>,
     /// Render again with each round's children observed and ready, until nothing new appears.
     #[arg(long)]
     converge: bool,
@@ -92,10 +103,10 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
                 .to_owned(),
         );
     }
-    let options = Options {
-        composite: args.composite,
-        composition: args.composition,
-        functions: args.functions,
+    let files = Files {
+        composite: args.composite.unwrap_or_default(),
+        composition: args.composition.unwrap_or_default(),
+        functions: args.functions.unwrap_or_default(),
         xrd: args.xrd,
         observed: args.observed_resources,
         required: args.required_resources,
@@ -103,7 +114,10 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         schemas: args.required_schemas,
         context_files: args.context_files,
         context_values: args.context_values,
-        function_annotations: args.function_annotations,
+    };
+    let redirection = args.to.as_deref().into_iter().flat_map(render::running_at);
+    let options = Options {
+        function_annotations: args.function_annotations.into_iter().chain(redirection).collect(),
         builtins: args.builtins.options(builtins::Command::Render)?,
         registries: args.builtins.registries.client()?,
         timeout: args.timeout,
@@ -112,7 +126,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         include_results: args.include_function_results,
         include_context: args.include_context,
     };
-    print(render::render(&options, &note).await?.as_bytes())
+    let output = match args.replay {
+        Some(folder) => render::replay(&folder, &options, &note).await?,
+        None => render::render(&files, &options, &note).await?,
+    };
+    print(output.as_bytes())
 }
 
 pub(crate) async fn run_internal(args: InternalArgs) -> anyhow::Result<()> {

@@ -1,6 +1,7 @@
-//! What works on files, with no cluster: render.
+//! What works on files, with no cluster: render, and recorded calls.
 
 pub mod files;
+pub mod record;
 pub mod render;
 
 /// Something that the user has to put right. The text says what, and where.

@@ -11,17 +11,18 @@ use flatplane_api::composition::Step;
 use flatplane_builtins::{Builtin, Nearest, Version};
 use flatplane_function::{Error as CallError, Function, Request, Response};
 use flatplane_kcl::Evaluator;
+use flatplane_object::Object;
 use flatplane_remote::{Client, Transport};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Notes, Options,
+    Notes, Options, Pair,
     image::{DOCKER, Packaged},
 };
 use crate::{Error, files::Source};
 
-const RUNTIME: &str = "render.crossplane.io/runtime";
+pub(super) const RUNTIME: &str = "render.crossplane.io/runtime";
 const TARGET: &str = "render.crossplane.io/runtime-development-target";
 const IMAGE: &str = "render.crossplane.io/runtime-docker-image";
 const ENVIRONMENT: &str = "render.crossplane.io/runtime-docker-env";
@@ -75,11 +76,20 @@ fn remote(address: &str) -> Result<Entry, String> {
         .map_err(|error| error.to_string())
 }
 
+/// A Function's annotation, or what the command line puts in its place.
+pub(super) fn annotation<'a>(function: &'a Object, options: &'a Options, key: &str) -> Option<&'a str> {
+    let overridden = options.function_annotations.iter().rfind(|(name, _)| name == key);
+    overridden.map(|(_, value)| value.as_str()).or(function.annotation(key)).filter(|value| !value.is_empty())
+}
+
+/// The annotations that have a Function called at `address`.
+pub fn running_at(address: &str) -> [Pair; 2] {
+    [(RUNTIME, "Development"), (TARGET, address)].map(|(key, value)| (key.to_owned(), value.to_owned()))
+}
+
 fn entry(source: &Source, options: &Options) -> Result<Result<Entry, String>, Error> {
     let function = source.object();
-    let overridden =
-        |key: &str| options.function_annotations.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str());
-    let annotation = |key: &str| overridden(key).or(function.annotation(key)).filter(|value| !value.is_empty());
+    let annotation = |key: &str| annotation(function, options, key);
     match annotation(RUNTIME) {
         Some("Development") => return Ok(remote(annotation(TARGET).unwrap_or(DEFAULT_TARGET))),
         Some("Docker") | None => {}

@@ -19,10 +19,10 @@ use crate::{
 /// A `KEY=VALUE` from the command line.
 pub type Pair = (String, String);
 
-/// The arguments and flags of `render`.
-#[derive(Clone, Debug)]
+/// What `render` is to read.
+#[derive(Clone, Debug, Default)]
 #[expect(missing_docs, reason = "the command line describes each")]
-pub struct Options {
+pub struct Files {
     pub composite: PathBuf,
     pub composition: PathBuf,
     pub functions: PathBuf,
@@ -33,6 +33,12 @@ pub struct Options {
     pub schemas: Option<PathBuf>,
     pub context_files: Vec<Pair>,
     pub context_values: Vec<Pair>,
+}
+
+/// How `render` runs functions, and what it prints.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the command line describes each")]
+pub struct Options {
     pub function_annotations: Vec<Pair>,
     pub builtins: flatplane_builtins::Options,
     pub registries: flatplane_oci::Client,
@@ -49,16 +55,16 @@ pub(super) struct Loaded {
     pub(super) functions: Vec<Source>,
 }
 
-pub(super) fn load(options: &Options, notes: Notes<'_>) -> Result<Loaded, Error> {
-    let composite = one(&options.composite, None, notes)?;
+pub(super) fn load(given: &Files, notes: Notes<'_>) -> Result<Loaded, Error> {
+    let composite = one(&given.composite, None, notes)?;
     composite.require(&["apiVersion", "kind", "metadata.name"])?;
-    let composition = one(&options.composition, Some(&composition::kind()), notes)?;
+    let composition = one(&given.composition, Some(&composition::kind()), notes)?;
     let mut scene =
         Scene::new(composite.object().clone(), composition.object()).map_err(|error| composition.misshapen(&error))?;
     check_fit(&composite, &composition)?;
     warn_of_unknown_fields(&composition, notes);
 
-    if let Some(path) = &options.xrd {
+    if let Some(path) = &given.xrd {
         let xrd = one(path, Some(&xrd::kind()), notes)?;
         scene.define(xrd.object()).map_err(|error| xrd.misshapen(&error))?;
         let crd = xrd::composite_crd(xrd.object()).map_err(|error| xrd.error("spec.versions", error))?;
@@ -68,17 +74,17 @@ pub(super) fn load(options: &Options, notes: Notes<'_>) -> Result<Loaded, Error>
             );
         }
     }
-    for source in all(&options.observed)? {
+    for source in all(&given.observed)? {
         source.require(&["apiVersion", "kind"])?;
         for (path, oddity) in scene.observe(source.object().clone()) {
             notes(format!("warning: {}", source.error(path, oddity)));
         }
     }
-    for source in all(&options.required)? {
+    for source in all(&given.required)? {
         source.require(&["apiVersion", "kind"])?;
         scene.others.push(Arc::new(source.into_object()));
     }
-    for source in all(&options.credentials)? {
+    for source in all(&given.credentials)? {
         source.require(&["metadata.name"])?;
         if source.object().text(&["kind"]).is_some_and(|kind| kind != "Secret") {
             return Err(not_a(&source, &Kind::secret()));
@@ -94,11 +100,11 @@ pub(super) fn load(options: &Options, notes: Notes<'_>) -> Result<Loaded, Error>
         }
         scene.add_credentials(source.into_object());
     }
-    if let Some(folder) = &options.schemas {
+    if let Some(folder) = &given.schemas {
         scene.schemas = all(&files::list(folder, &["json"], true)?)?.into_iter().map(Source::into_object).collect();
     }
-    scene.context = context(options)?;
-    Ok(Loaded { scene, composition, functions: functions(&options.functions)? })
+    scene.context = context(given)?;
+    Ok(Loaded { scene, composition, functions: functions(&given.functions)? })
 }
 
 fn all(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
@@ -185,13 +191,13 @@ fn functions(path: &Path) -> Result<Vec<Source>, Error> {
     Ok(sources)
 }
 
-fn context(options: &Options) -> Result<Map, Error> {
+fn context(given: &Files) -> Result<Map, Error> {
     let mut context = Object::default();
-    for (key, file) in &options.context_files {
+    for (key, file) in &given.context_files {
         context
             .set(&[key], yaml::read_value(&files::bytes(file.as_ref())?).map_err(|error| format!("{file}:{error}"))?);
     }
-    for (key, text) in &options.context_values {
+    for (key, text) in &given.context_values {
         context.set(&[key], yaml::parse(text).map_err(|error| format!("--context-values {key}:{error}"))?);
     }
     Ok(std::mem::take(context.fields_mut()))

@@ -15,25 +15,39 @@ mod load;
 mod memory;
 mod observed;
 mod print;
+mod replay;
 mod scene;
 
-pub use load::{Options, Pair};
+pub use functions::running_at;
+pub use load::{Files, Options, Pair};
+pub use replay::replay;
 
 use self::functions::Functions;
-use crate::Error;
+use crate::{Error, files::Source};
 
 /// Takes what the user should hear beside the result: warnings and progress.
 pub type Notes<'a> = &'a (dyn Fn(String) + Sync);
 
-/// Renders the files that `options` names, and returns the YAML that `crossplane render` would print.
-pub async fn render(options: &Options, notes: Notes<'_>) -> Result<String, Error> {
-    let load::Loaded { scene, composition, functions } = load::load(options, notes)?;
+/// Renders `files`, and returns the YAML that `crossplane render` would print.
+pub async fn render(files: &Files, options: &Options, notes: Notes<'_>) -> Result<String, Error> {
+    let load::Loaded { scene, composition, functions } = load::load(files, notes)?;
     let functions = Functions::from_objects(&functions, options, notes)?;
     let rendered = if options.converge {
         converge::converge(&scene, &functions, notes).await
     } else {
         scene.render(&functions).await
     };
+    report(&scene, rendered, &composition, options, notes)
+}
+
+/// Tells of a render's warnings, and returns its YAML or its failure.
+fn report(
+    scene: &scene::Scene,
+    rendered: scene::Rendered,
+    composition: &Source,
+    options: &Options,
+    notes: Notes<'_>,
+) -> Result<String, Error> {
     rendered.sources.iter().for_each(|sources| notes(format!("using {sources}")));
     rendered.warnings.iter().for_each(|warning| notes(format!("warning: {warning}")));
     // A built-in warns of its release's known bugs in a result, and that must not go unseen.
@@ -45,7 +59,7 @@ pub async fn render(options: &Options, notes: Notes<'_>) -> Result<String, Error
     if let Some(failure) = &rendered.failure {
         return Err(composition.error(&culprit(failure), &failure.message));
     }
-    Ok(print::print(&scene, rendered, options))
+    Ok(print::print(scene, rendered, options))
 }
 
 /// The path in the Composition that a failure is about: its step, or the field of the input that a built-in refused.

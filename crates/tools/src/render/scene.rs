@@ -97,6 +97,14 @@ impl Scene {
         Ok(())
     }
 
+    /// A composite that the controller has prepared shows its scope by where it names its Composition.
+    pub(super) fn infer_legacy_scope(&mut self) {
+        let has = |field| self.composite.get(&["spec", field]).is_some();
+        if self.composite.namespace().is_none() && has("compositionRef") && !has("crossplane") {
+            self.definition.scope = Scope::LegacyCluster;
+        }
+    }
+
     /// Adds a Secret for steps' credentials, as the API server would store it.
     pub(super) fn add_credentials(&mut self, mut secret: Object) {
         for (key, value) in secret.strings(&["stringData"]) {
