@@ -87,6 +87,7 @@ securityContextCrossplane:
 packageCache:
   # An emptyDir, of which the engine keeps half free for downloads under way. `Memory` makes it a tmpfs.
   medium: ""
+  # On disk the emptyDir gets 1Gi at least, since the kubelet evicts a Pod that outgrows it.
   sizeLimit: 1Gi
   # A claim to use in place of the emptyDir.
   pvc: ""

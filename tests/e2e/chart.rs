@@ -59,6 +59,7 @@ fn the_users_variables_win_and_the_cache_stays_within_its_volume() {
     for (name, expected) in [
         ("LEADER_ELECTION", "false"),
         ("some_number", "1000000"),
+        ("WEBHOOK_SERVICE_PORT", "443"),
         ("CA_BUNDLE_PATH", "/certs/ca.pem"),
         ("FLATPLANE_CACHE_DIR", "/cache/downloads"),
         ("FLATPLANE_CACHE_SIZE", "2.5Mi"),

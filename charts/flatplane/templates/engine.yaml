@@ -25,13 +25,23 @@
 {{- $_ := set $start "WEBHOOK_PORT" . }}
 {{- $_ := set $start "TLS_SERVER_CERTS_DIR" "/tls/server" }}
 {{- end }}
+{{- /* Under Crossplane only the init container sets up the webhook. Here the leader would undo what it was told. */}}
+{{- $moved := pick (.Values.extraEnvVarsCrossplaneInit | default dict)
+  "WEBHOOK_SERVICE_NAME" "WEBHOOK_SERVICE_NAMESPACE" "WEBHOOK_SERVICE_PORT"
+}}
 {{- with $authorities.key }}{{ $_ := set $start "CA_BUNDLE_PATH" (print "/certs/" .) }}{{ end }}
 {{- $_ := set $start "FLATPLANE_CACHE_DIR" (empty $readOnlyCache | ternary "/cache/xpkg" "/cache/downloads") }}
 {{- if and $cache.sizeLimit (not $cache.pvc) }}
 {{- /* The kubelet evicts a Pod whose emptyDir outgrows its limit. */}}
 {{- $limit := include "flatplane.text" $cache.sizeLimit }}
 {{- $number := regexFind "^[0-9.]+" $limit }}
-{{- $_ := set $start "FLATPLANE_CACHE_SIZE" (print (divf $number 2 | toJson) (trimPrefix $number $limit)) }}
+{{- $unit := trimPrefix $number $limit }}
+{{- $_ := set $start "FLATPLANE_CACHE_SIZE" (print (divf $number 2 | toJson) $unit) }}
+{{- /* A limit that was chosen for Crossplane, which keeps no layer, leaves no room for a download. */}}
+{{- $perGi := dict "" 1073741824 "k" 1073742 "Ki" 1048576 "M" 1074 "Mi" 1024 "G" 1 "Gi" 1 "T" 0.001 "Ti" 0.001 }}
+{{- if and (ne (toString $cache.medium) "Memory") (lt (float64 $number) (get $perGi $unit | float64)) }}
+{{- $cache = merge (dict "sizeLimit" "1Gi") $cache }}
+{{- end }}
 {{- end }}
 
 {{- include "flatplane.deployment" $workload }}
@@ -61,7 +71,7 @@
             {{- end }}
           {{- include "flatplane.process" $workload | nindent 10 }}
           {{- include "flatplane.listeners" $workload | nindent 10 }}
-          {{- include "flatplane.env" (list $init $start .Values.extraEnvVarsCrossplane) | nindent 10 }}
+          {{- include "flatplane.env" (list $init $start $moved .Values.extraEnvVarsCrossplane) | nindent 10 }}
           {{- $mounts := tpl (.Values.extraVolumeMountsCrossplane | default list | toYaml) . | fromYamlArray }}
           {{- $ownTmp := true }}
           {{- range $mounts }}{{ if eq (clean .mountPath) "/tmp" }}{{ $ownTmp = false }}{{ end }}{{ end }}

@@ -30,7 +30,7 @@ securityContextCrossplane: {runAsUser: null, runAsGroup: null}
 packageCache: {medium: Memory, sizeLimit: 5Mi, configMap: packages}
 functionCache: {pvc: answers}
 extraEnvVarsCrossplane: {HTTPS_PROXY: "http://proxy.test", some.number: 1000000, LEADER_ELECTION: false}
-extraEnvVarsCrossplaneInit: {NO_PROXY: .svc}
+extraEnvVarsCrossplaneInit: {NO_PROXY: .svc, WEBHOOK_SERVICE_PORT: 443}
 extraVolumesCrossplane: [{name: tmp, emptyDir: {}}]
 extraVolumeMountsCrossplane: [{name: tmp, mountPath: /tmp}]
 sidecarsCrossplane: [{name: "{{ .Release.Name }}-sidecar", image: registry.test/sidecar}]

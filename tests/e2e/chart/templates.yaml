@@ -53,6 +53,18 @@
     Deployment crossplane /spec/template/spec/containers/0/image: registry.test/a@sha256:0a
     Deployment crossplane /spec/template/spec/initContainers/0/args: [core, init, '--provider=a.test/b:v1", "--debug']
     Deployment crossplane /spec/template/spec/volumes/0: {name: package-cache, persistentVolumeClaim: {claimName: kept}}
+- values: {packageCache: {sizeLimit: 20Mi}}
+  has:
+    Deployment crossplane /spec/template/spec/volumes/0/emptyDir: {sizeLimit: 1Gi}
+- values: {packageCache: {sizeLimit: 20971520}}
+  has:
+    Deployment crossplane /spec/template/spec/volumes/0/emptyDir: {sizeLimit: 1Gi}
+- values: {packageCache: {sizeLimit: 1.5Gi}}
+  has:
+    Deployment crossplane /spec/template/spec/volumes/0/emptyDir: {sizeLimit: 1.5Gi}
+- values: {packageCache: {medium: Memory, sizeLimit: 20Mi}}
+  has:
+    Deployment crossplane /spec/template/spec/volumes/0/emptyDir: {medium: Memory, sizeLimit: 20Mi}
 - values: {image: {repository: ""}}
   error: [image.repository is empty, scripts/image]
 - values: {image: {repository: xpkg.crossplane.io/crossplane/crossplane}}
