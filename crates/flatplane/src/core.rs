@@ -14,16 +14,13 @@ use crate::{
     cluster,
     init::SetupArgs,
     plane::{self, Listeners, Plane},
-    runtimes, signals,
+    signals,
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     cluster: cluster::Args,
-    /// The namespace of the leader's Lease and of pull secrets. It is created if it is missing.
-    #[arg(long, short, env = "POD_NAMESPACE", default_value = "crossplane-system")]
-    namespace: String,
     /// Write only while holding the Lease. With `=false`, nothing keeps a second engine out.
     #[arg(long, short, env = "LEADER_ELECTION", value_name = "BOOL", default_value_t = true, num_args = 0..=1)]
     #[arg(require_equals = true, default_missing_value = "true", action = ArgAction::Set)]
@@ -59,7 +56,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let stop = signals::stop_token()?;
     let config = args.cluster.config().await?;
     let mut plane =
-        Plane::new(config.clone(), &args.engine, args.engine.functions(Command::Cluster, &args.namespace)?)?;
+        Plane::new(config.clone(), &args.engine, args.engine.functions(Command::Cluster, &args.setup.namespace)?)?;
     let listeners = args.listen(&config).await?;
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
@@ -70,9 +67,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         "starting"
     );
 
-    let runtimes::Args { tls_client_secret_name, lifetime, .. } = &args.engine.runtimes;
-    let account = &args.engine.packages.service_account;
-    let keeper = Arc::new(args.setup.keeper(&args.namespace, account, tls_client_secret_name, lifetime));
+    let keeper = Arc::new(args.setup.keeper(&args.engine.packages.account, &args.engine.runtimes.certificates));
     plane.controllers.push(keeper.clone());
     let (engine, defaults) = (plane.engine.clone(), args.setup.defaults(Activations::AllInNewCluster));
     let set_up = async {
@@ -80,7 +75,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         // Trouble here must not hold up composites. As a controller, the keeper reports it and tries again.
         let _ = keeper.keep(&engine.once()).await;
     };
-    let candidate = args.leader_election.then(|| cluster::candidate(args.namespace));
+    let candidate = args.leader_election.then(|| cluster::candidate(args.setup.namespace));
     plane.run(candidate, set_up, listeners, &stop).await?;
     tracing::info!("stopped");
     Ok(())

@@ -13,26 +13,19 @@ use flatplane_packages::{
 };
 use prometheus_client::registry::Registry;
 
-use crate::{cluster, plane::positive_duration, runtimes::Lifetime, signals};
+use crate::{cluster, packages::Account, plane::positive_duration, runtimes::Certificates, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     cluster: cluster::Args,
-    /// The namespace of the Secrets. It is created if it is missing.
-    #[arg(long, short, env = "POD_NAMESPACE", default_value = "crossplane-system")]
-    namespace: String,
-    /// The engine's service account, which its client certificate names.
-    #[arg(long, value_name = "NAME", env = "POD_SERVICE_ACCOUNT", default_value = "crossplane")]
-    service_account: String,
-    /// The Secret of the certificate with which functions are called.
-    #[arg(long, value_name = "NAME", env = "TLS_CLIENT_SECRET_NAME", default_value = "crossplane-tls-client")]
-    tls_client_secret_name: String,
     /// How long to keep trying.
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     timeout: Duration,
     #[command(flatten)]
-    lifetime: Lifetime,
+    account: Account,
+    #[command(flatten)]
+    certificates: Certificates,
     #[command(flatten)]
     setup: SetupArgs,
 }
@@ -40,6 +33,9 @@ pub(crate) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Set-up")]
 pub(crate) struct SetupArgs {
+    /// The namespace of the leader's Lease, of Secrets and of packages' Pods. It is created if it is missing.
+    #[arg(long, short, env = "POD_NAMESPACE", default_value = "crossplane-system", help_heading = None::<&str>)]
+    pub(crate) namespace: String,
     /// A Provider to install, or to move to this reference. Can be repeated.
     #[arg(long, value_name = "REFERENCE", value_parser = package)]
     provider: Vec<String>,
@@ -82,8 +78,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let api = Api::new(args.cluster.config().await?).context("cannot make a client from the kubeconfig")?;
     let engine = Engine::new(api, 1, &mut Registry::default());
     engine.allow_writes();
-    let keeper =
-        args.setup.keeper(&args.namespace, &args.service_account, &args.tls_client_secret_name, &args.lifetime);
+    let keeper = args.setup.keeper(&args.account, &args.certificates);
     let work = async {
         let keep = || async { keeper.keep(&engine.once()).await.map(|()| true) };
         engine.persist("set up the certificates and the webhook", keep).await;
@@ -97,28 +92,22 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 impl SetupArgs {
-    pub(crate) fn keeper(
-        &self,
-        namespace: &str,
-        service_account: &str,
-        client_secret: &str,
-        lifetime: &Lifetime,
-    ) -> Keeper {
+    pub(crate) fn keeper(&self, account: &Account, certificates: &Certificates) -> Keeper {
         let server = self.webhook_service_name.clone().filter(|_| self.enable_webhooks).map(|service| Server {
             secret: self.tls_server_secret_name.clone(),
             service,
-            service_namespace: self.webhook_service_namespace.as_deref().unwrap_or(namespace).to_owned(),
+            service_namespace: self.webhook_service_namespace.as_deref().unwrap_or(&self.namespace).to_owned(),
         });
         let served = Webhook::Served { port: self.webhook_service_port, owner: self.webhook_owner.clone() };
         let certificates = Core {
-            namespace: namespace.to_owned(),
+            namespace: self.namespace.clone(),
             root_secret: self.tls_ca_secret_name.clone(),
-            client_secret: client_secret.to_owned(),
-            service_account: service_account.to_owned(),
+            client_secret: certificates.tls_client_secret_name.clone(),
+            service_account: account.service_account.clone(),
             server,
-            lifetime: lifetime.get(),
+            lifetime: certificates.lifetime(),
         };
-        Keeper { certificates, webhook: if self.enable_webhooks { served } else { Webhook::Removed } }
+        Keeper::new(certificates, if self.enable_webhooks { served } else { Webhook::Removed })
     }
 
     /// `unasked` stands in where no `--activation` is given.

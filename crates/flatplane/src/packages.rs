@@ -15,9 +15,8 @@ pub(crate) struct Args {
     /// `Provider=External;Function=Deployment`.
     #[arg(long, value_name = "RUNTIME", env = "PACKAGE_RUNTIME", default_value = "Deployment")]
     pub(crate) package_runtime: Runtimes,
-    /// The control plane's own service account. Its pull secrets serve every package.
-    #[arg(long, value_name = "NAME", env = "POD_SERVICE_ACCOUNT", default_value = "crossplane")]
-    pub(crate) service_account: String,
+    #[command(flatten)]
+    pub(crate) account: Account,
     /// Upgrade an installed dependency when a package needs a higher version of it.
     #[arg(long, value_name = "BOOL", default_value_t = false, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
@@ -39,12 +38,19 @@ pub(crate) struct Args {
     xpkg_cache_dir: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+pub(crate) struct Account {
+    /// The control plane's own service account. Its pull secrets serve every package.
+    #[arg(long, value_name = "NAME", env = "POD_SERVICE_ACCOUNT", default_value = "crossplane")]
+    pub(crate) service_account: String,
+}
+
 impl Args {
     pub(crate) fn settings(&self, namespace: &str, client: Client) -> Settings {
         Settings {
             namespace: namespace.to_owned(),
-            service_account: self.service_account.clone(),
-            fetcher: Fetcher::new(client, namespace, &self.service_account),
+            service_account: self.account.service_account.clone(),
+            fetcher: Fetcher::new(client, namespace, &self.account.service_account),
             runtimes: self.package_runtime.clone(),
             dependency_upgrades: self.enable_dependency_version_upgrades || self.enable_dependency_version_downgrades,
             dependency_downgrades: self.enable_dependency_version_downgrades,

@@ -18,25 +18,25 @@ pub(crate) struct Args {
     /// A folder with the ca.crt, tls.crt and tls.key with which to call functions over mutual TLS.
     #[arg(long, value_name = "DIR", env = "TLS_CLIENT_CERTS_DIR")]
     tls_client_certs_dir: Option<PathBuf>,
-    /// The Secret that holds those files, where no folder is given. It is made when a packaged function needs it.
-    #[arg(long, value_name = "NAME", env = "TLS_CLIENT_SECRET_NAME", default_value = "crossplane-tls-client")]
-    pub(crate) tls_client_secret_name: String,
     /// The cluster's DNS suffix, such as cluster.local, where Services resolve only by their full names.
     #[arg(long, value_name = "DOMAIN", env = "FLATPLANE_CLUSTER_DOMAIN", value_parser = domain)]
     cluster_domain: Option<String>,
     #[command(flatten)]
-    pub(crate) lifetime: Lifetime,
+    pub(crate) certificates: Certificates,
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Lifetime {
+pub(crate) struct Certificates {
+    /// The Secret of the certificate with which functions are called. It is made if it is missing.
+    #[arg(long, value_name = "NAME", env = "TLS_CLIENT_SECRET_NAME", default_value = "crossplane-tls-client")]
+    pub(crate) tls_client_secret_name: String,
     /// How long new certificates last. Each is renewed after two thirds of its life [default: ten years]
     #[arg(long, value_name = "DURATION", env = "FLATPLANE_CERTIFICATE_LIFETIME", value_parser = lifetime)]
     certificate_lifetime: Option<Duration>,
 }
 
-impl Lifetime {
-    pub(crate) fn get(&self) -> Duration {
+impl Certificates {
+    pub(crate) fn lifetime(&self) -> Duration {
         self.certificate_lifetime.unwrap_or(certificates::LIFETIME)
     }
 }
@@ -47,13 +47,13 @@ impl Args {
             functions,
             service_account: service_account.to_owned(),
             cluster_domain: self.cluster_domain.clone(),
-            certificate_lifetime: self.lifetime.get(),
+            certificate_lifetime: self.certificates.lifetime(),
         }
     }
 
     pub(crate) fn identity(&self) -> anyhow::Result<Identity> {
         let Some(dir) = &self.tls_client_certs_dir else {
-            return Ok(Identity::Secret(self.tls_client_secret_name.clone()));
+            return Ok(Identity::Secret(self.certificates.tls_client_secret_name.clone()));
         };
         for file in CERTIFICATE_FILES.map(|name| dir.join(name)) {
             std::fs::read(&file).with_context(|| format!("--tls-client-certs-dir: cannot read {}", file.display()))?;

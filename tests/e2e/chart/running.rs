@@ -58,6 +58,8 @@ fn a_release_runs_under_its_own_rights_on_its_own_ports() {
     assert!(installed[0].text(&["spec", "package"]).unwrap().ends_with(":v0.6.0"));
     assert_eq!(kube.exists(&authority.id()).as_value()["data"], authority.as_value()["data"]);
 
+    // That alone does not make the cluster a new one, in which every managed resource would be activated.
+    node.kubectl("delete deploymentruntimeconfig default").unwrap();
     let (engine, manager) = (node.start("crossplane", &[]), node.start("crossplane-rbac-manager", &[]));
     kube.condition(&function, "Healthy", true, "");
     objects(include_str!("platform.yaml")).iter().for_each(|object| _ = kube.apply(object));
@@ -170,6 +172,28 @@ fn every_replica_guards_what_is_in_use_until_the_release_goes() {
     kube.gone(&webhook());
     assert_eq!(kept(), before);
     assert_mentions(&before, &["function.pkg.crossplane.io/some-function"]);
+}
+
+#[test]
+fn a_leader_without_webhooks_leaves_the_configuration_of_its_successor() {
+    let node = Node(Plane::start("chart-webhook-on"));
+    let kube = &node.0.kube;
+    node.helm().upgrade("webhooks: {enabled: false}");
+    let old = node.start("crossplane", &["--health-probe-port=0", "--enable-metrics", "--metrics-port=0"]);
+    until(|| old.reconciles("keeper"), |runs| *runs > 0.0);
+    old.wait_until_idle("keeper");
+
+    let runs = old.reconciles("keeper");
+    node.helm().upgrade("");
+    node.init(&[]);
+    let made = kube.exists(&webhook());
+    until(|| old.reconciles("keeper"), |now| *now > runs);
+    old.wait_until_idle("keeper");
+    assert_eq!(kube.get(&webhook()), Some(made));
+
+    // After a rollback no new Pod starts, and nobody is left to answer.
+    node.helm().upgrade("webhooks: {enabled: false}");
+    kube.gone(&webhook());
 }
 
 fn usage_definition() -> Object {

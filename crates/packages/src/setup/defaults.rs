@@ -41,10 +41,10 @@ impl Defaults {
 
 async fn plan(reader: &impl Reader, defaults: &Defaults) -> Result<Plan, ReadError> {
     let (lock, config) = (lock::kind().named(lock::NAME), runtime_config::kind().named(runtime_config::DEFAULT));
-    let is_new = reader.get(&config).await?.is_none();
+    let (lacks_lock, lacks_config) = (reader.get(&lock).await?.is_none(), reader.get(&config).await?.is_none());
     let activate = match &defaults.activations {
         Activations::Given(activations) => activations.clone(),
-        Activations::AllInNewCluster if is_new => vec!["*".to_owned()],
+        Activations::AllInNewCluster if lacks_lock && lacks_config => vec!["*".to_owned()],
         Activations::AllInNewCluster => Vec::new(),
     };
     let mut policy = Object::new(&activation::kind().named("default"));
@@ -52,9 +52,9 @@ async fn plan(reader: &impl Reader, defaults: &Defaults) -> Result<Plan, ReadErr
     policy.set(&["spec", "activate"], activate);
 
     let mut plan = Plan::of(wants_policy.then(|| create(policy)));
-    // The runtime config is the sign of an earlier set-up, so it must not come before the policy.
-    plan.stage(is_new.then(|| create(Object::new(&config))));
-    plan.stage(reader.get(&lock).await?.is_none().then(|| create(Object::new(&lock))));
+    // Either of these is the sign of an earlier set-up, so they must not come before the policy.
+    plan.stage(lacks_config.then(|| create(Object::new(&config))));
+    plan.stage(lacks_lock.then(|| create(Object::new(&lock))));
     for kind in PackageKind::ALL {
         let references: Vec<&str> =
             defaults.packages.iter().filter(|(of, _)| *of == kind).map(|(_, reference)| reference.as_str()).collect();

@@ -1,6 +1,9 @@
 //! Keeps the control plane's certificates and its webhook's configuration right.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use async_trait::async_trait;
 use flatplane_controllers::status::execute;
@@ -14,13 +17,18 @@ use crate::certificates;
 /// The controller of the TLS Secrets and of the webhook's configuration.
 #[derive(Debug)]
 pub struct Keeper {
-    /// The TLS Secrets.
-    pub certificates: certificates::Core,
-    /// What becomes of the webhook's configuration.
-    pub webhook: Webhook,
+    certificates: certificates::Core,
+    webhook: Webhook,
+    /// No round has succeeded yet.
+    is_new: AtomicBool,
 }
 
 impl Keeper {
+    /// The keeper of these Secrets, which does this with the webhook's configuration.
+    pub fn new(certificates: certificates::Core, webhook: Webhook) -> Self {
+        Self { certificates, webhook, is_new: AtomicBool::new(true) }
+    }
+
     /// One round of its work.
     pub async fn keep(&self, run: &Run) -> Result<(), Failure> {
         let namespace = &self.certificates.namespace;
@@ -30,7 +38,9 @@ impl Keeper {
             run.engine().once().execute(&Plan::of([Action::Create(namespace).to("create the namespace")])).await;
         }
         execute(run, &certificates::ensure_core(run, &self.certificates).await?).await?;
-        execute(run, &self.webhook.plan(run, &self.certificates).await?).await.map(drop)
+        execute(run, &self.webhook.plan(run, &self.certificates, self.is_new.load(Ordering::Relaxed)).await?).await?;
+        self.is_new.store(false, Ordering::Relaxed);
+        Ok(())
     }
 }
 

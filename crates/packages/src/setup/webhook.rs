@@ -5,7 +5,7 @@ use std::sync::Arc;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use flatplane_controllers::usages;
 use flatplane_engine::Failure;
-use flatplane_object::{Kind, Object};
+use flatplane_object::{Id, Kind, Object};
 use flatplane_plan::{Action, Plan, Propagation, Reader, Write, skip::Part};
 use serde_json::{Value, json};
 
@@ -16,7 +16,8 @@ const NAME: &str = "crossplane-no-usages";
 /// What becomes of the webhook's configuration.
 #[derive(Clone, Debug)]
 pub enum Webhook {
-    /// It is deleted if it leads to our namespace, since it would refuse deletes with nobody to answer.
+    /// It is deleted if it leads to our namespace, since it would refuse deletes with nobody to answer. After the
+    /// first round, that is only while its Service is missing: else it is the work of a newer Pod that has webhooks on.
     Removed,
     /// It leads to the Service that the server's certificate is for. With no such Service, it is left alone.
     Served {
@@ -32,15 +33,20 @@ pub(super) fn owner_kind() -> Kind {
 }
 
 impl Webhook {
-    pub(super) async fn plan(&self, reader: &impl Reader, secrets: &Core) -> Result<Plan, Failure> {
+    pub(super) async fn plan(&self, reader: &impl Reader, secrets: &Core, is_first: bool) -> Result<Plan, Failure> {
         let id = Kind::new("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration").named(NAME);
         let (port, owner, server) = match (self, &secrets.server) {
             (Self::Served { port, owner }, Some(server)) => (port, owner, server),
             (Self::Served { .. }, None) => return Ok(Plan::default()),
             (Self::Removed, _) => {
-                let ours = reader.get(&id).await?.filter(|live| leads_to(live, &secrets.namespace));
-                let delete = ours.map(|live| Action::Delete { live, propagation: Propagation::Background });
-                return Ok(Plan::of(delete.map(|delete| delete.to(format!("delete {id}")))));
+                let live = reader.get(&id).await?;
+                let service = live.as_ref().and_then(|live| service_in(live, &secrets.namespace));
+                let Some((live, service)) = live.zip(service) else { return Ok(Plan::default()) };
+                if !is_first && reader.get(&service).await?.is_some() {
+                    return Ok(Plan::default());
+                }
+                let delete = Action::Delete { live, propagation: Propagation::Background };
+                return Ok(Plan::of([delete.to(format!("delete {id}"))]));
             }
         };
         let live = reader.get(&id).await?;
@@ -62,9 +68,12 @@ impl Webhook {
     }
 }
 
-fn leads_to(configuration: &Object, namespace: &str) -> bool {
-    let is_ours = |webhook: &Value| webhook.pointer("/clientConfig/service/namespace") == Some(&namespace.into());
-    configuration.items(&["webhooks"]).iter().any(is_ours)
+/// The Service that the configuration leads to, if that is in `namespace`.
+fn service_in(configuration: &Object, namespace: &str) -> Option<Id> {
+    configuration.items(&["webhooks"]).iter().find_map(|webhook| {
+        let service = webhook.pointer("/clientConfig/service").filter(|service| service["namespace"] == namespace)?;
+        Some(Kind::new("v1", "Service").in_namespace(Some(namespace), service.get("name")?.as_str()?))
+    })
 }
 
 /// It neither controls nor blocks: blocking would take a right on the owner's finalizers.
