@@ -106,7 +106,8 @@ fn fixed_names_pass_between_revisions_and_never_to_another_package() {
     left.set(&["metadata"], json!({"name": "fixed", "namespace": "crossplane-system", "ownerReferences": owner}));
     let (before, serving) = (site.apply(&left), site.exists(&deployment("fixed")));
     let new = site.install("Provider", "sql", "v2", "fixed");
-    let passed = site.wait(&account("fixed"), |account| owners(account) == [&*new.name]);
+    let passed = site.wait(&account("fixed"), |account| owners(account) == [&*old.name, &*new.name]);
+    assert_eq!(&*passed.controller().unwrap().name, &*new.name);
     assert_eq!((passed.uid(), passed.get(&["imagePullSecrets"])), (before.uid(), left.get(&["imagePullSecrets"])));
 
     site.run(&new.name, Pod::Waiting("CrashLoopBackOff"));
@@ -114,6 +115,14 @@ fn fixed_names_pass_between_revisions_and_never_to_another_package() {
     assert_mentions(&message, &[&format!("revision {} serves", old.name)]);
     assert_eq!(site.exists(&deployment("fixed")), serving);
     site.serves("sql", &old);
+
+    // Deleting the failed revision takes along nothing that the old Pod needs.
+    let (certificate, failed) = (site.exists(&secret("sql-tls-server")), site.exists(&new));
+    site.delete_with(&new, "Foreground");
+    site.wait(&new, |again| again.uid() != failed.uid());
+    for before in [&certificate, &passed] {
+        assert_eq!(site.exists(&before.id()).uid(), before.uid());
+    }
 
     site.run(&new.name, Pod::Running);
     site.serves("sql", &new);

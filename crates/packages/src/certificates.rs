@@ -182,6 +182,16 @@ impl<'a> Issuer<'a> {
         Ok(secret)
     }
 
+    /// Like [`Self::ensure`], but a Secret keeps its owner and a certificate its names: two revisions that want
+    /// different ones would otherwise take turns.
+    pub(crate) async fn maintain(&mut self, mut wanted: Wanted<'_>) -> Result<(), Failure> {
+        if let Some(live) = self.run.get(&self.id(wanted.secret)).await? {
+            wanted.owner = None;
+            wanted.names = Facts::read(&data(&live, CERTIFICATE)).map_or(wanted.names, |leaf| leaf.names);
+        }
+        self.ensure(&wanted).await.map(drop)
+    }
+
     /// A certificate of another authority is its maker's to renew.
     fn is_due(&self, secret: &Object, wanted: &Wanted<'_>) -> bool {
         let Some(leaf) = Facts::read(&data(secret, CERTIFICATE)) else { return true };

@@ -59,13 +59,23 @@ impl Establisher<'_> {
     /// Gives the objects that are installed the current certificate, for when the package itself cannot be had.
     pub(crate) async fn rewire(&self, memory: &Memory) -> Result<(), Failure> {
         let Some(webhook) = &self.webhook else { return Ok(()) };
-        let rewire = |object: &mut Object| {
+        self.amend(memory, self.inputs(), |object| desired::wire(object, webhook, &self.settings.namespace)).await
+    }
+
+    /// Makes the webhooks that an inactive revision still controls trust `ca_bundle`, wherever they lead.
+    pub(crate) async fn trust(&self, memory: &Memory, ca_bundle: &[u8]) -> Result<(), Failure> {
+        self.amend(memory, hash((self.inputs(), ca_bundle)), |object| desired::trust(object, ca_bundle)).await
+    }
+
+    /// Edits the objects that the revision controls, unless that was lately done with the same `inputs`.
+    async fn amend(&self, memory: &Memory, inputs: u64, edit: impl Fn(&mut Object)) -> Result<(), Failure> {
+        let if_ours = |object: &mut Object| {
             if object.is_controlled_by(self.revision) {
-                desired::wire(object, webhook, &self.settings.namespace);
+                edit(object);
             }
         };
-        let work = async { self.edit(self.revision.items(revisions::OBJECTS), rewire).await.map(|()| Vec::new()) };
-        memory.unless_done(self.run, self.revision.name(), self.inputs(), work).await.map(drop)
+        let work = async { self.edit(self.revision.items(revisions::OBJECTS), if_ours).await.map(|()| Vec::new()) };
+        memory.unless_done(self.run, self.revision.name(), inputs, work).await.map(drop)
     }
 
     /// Gives up control of these objects.

@@ -197,7 +197,9 @@ impl Packages {
     }
 
     async fn is_running(&self, run: &Run, revision: &Arc<Object>) -> Result<bool, Failure> {
-        Ok(self.context.runner().is_some() && runtime::is_serving(run, &self.context.runtime, revision).await?)
+        let Context { kind, runtime, .. } = &*self.context;
+        let stands_in = *kind == PackageKind::Function && runtime.functions.stands_in(revision, run).await?;
+        Ok(stands_in || (self.context.runner().is_some() && runtime::is_serving(run, runtime, revision).await?))
     }
 }
 

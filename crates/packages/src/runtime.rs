@@ -20,7 +20,7 @@ mod retire;
 
 use std::{sync::Arc, time::Duration};
 
-use flatplane_api::runtime_config;
+use flatplane_api::{package::PackageKind, runtime_config};
 use flatplane_controllers::functions::Resolver;
 use flatplane_engine::{Failure, Run};
 use flatplane_object::Object;
@@ -36,6 +36,8 @@ pub use self::{
 
 const HEALTHY: &str = "RuntimeHealthy";
 const ENDPOINT: &[&str] = &["status", "endpoint"];
+/// A change of it restarts a Deployment's Pods.
+const RENEWED_PATH: &[&str] = &["spec", "template", "metadata", "annotations", crate::certificates::RENEWED];
 
 /// How packages are run.
 #[derive(Clone)]
@@ -107,4 +109,8 @@ impl Settings {
         };
         Ok(Manifests { revision, namespace: self.namespace(), config })
     }
+}
+
+fn is_function(revision: &Object) -> bool {
+    PackageKind::of(&revision.kind()) == Some(PackageKind::Function)
 }

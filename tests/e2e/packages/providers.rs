@@ -1,5 +1,6 @@
 //! What only providers have: definitions of managed resources, and webhooks.
 
+use base64::{Engine as _, prelude::BASE64_STANDARD};
 use flatplane_api::{managed, package::PackageKind::Provider};
 
 use super::*;
@@ -92,6 +93,34 @@ fn an_upgrade_keeps_what_was_activated_and_the_revision_that_serves() {
     shop.has_revisions(&[(&first, 4, "Active"), (&third, 3, "Inactive")]);
     shop.owned(&shop.mrd("Used"), Some(&first), &[&third, &shop.id()]);
     assert_eq!(shop.exists(&id_of(&crds[0])).uid(), uid);
+}
+
+#[test]
+fn the_old_revision_keeps_its_certificate_and_its_webhooks_while_the_new_one_is_stuck() {
+    let (plane, registry) = (Plane::start("packages-stuck"), block_on(Registry::start(Guard::Plain)));
+    let _engine = engine(&plane, &registry, "first", &["--certificate-lifetime=20s"]);
+    let shop = Shop { plane, registry: &registry, kind: Provider, name: "stuck" };
+    let old = shop.push("v1", json!({}), &shop.with_webhooks());
+    shop.install("v1", json!({}));
+    let deployment = shop.make_available(&old);
+    shop.healthy(&old);
+
+    // The first never gets as far as the Secrets, and the second takes them but not the objects.
+    let absent = json!([{"provider": format!("{}/absent", registry.host()), "version": ">=1"}]);
+    for (tag, spec, why) in [
+        ("v2", json!({"crossplane": {"version": ">=v99"}}), "incompatible Crossplane version"),
+        ("v3", json!({"dependsOn": absent}), "missing dependencies"),
+    ] {
+        shop.push(tag, spec, &shop.with_webhooks());
+        shop.install(tag, json!({}));
+        shop.unhealthy(why);
+        let before = shop.exists(&Kind::secret().in_namespace(Some(NAMESPACE), "stuck-tls-server"));
+        let renewed = shop.wait(&before.id(), |now| now.get(&["data", "tls.crt"]) != before.get(&["data", "tls.crt"]));
+        let pem = |text: &Value| String::from_utf8(BASE64_STANDARD.decode(text.as_str().unwrap()).unwrap()).unwrap();
+        shop.wired(|bundle| pem(bundle).starts_with(&pem(&renewed.as_value()["data"]["tls.crt"])));
+        let path = ["spec", "template", "metadata", "annotations", "flatplane.dev/certificate-renewed"];
+        shop.wait(&deployment, |now| now.text(&path) >= renewed.annotation(path[4]));
+    }
 }
 
 #[test]

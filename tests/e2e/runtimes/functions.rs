@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 
 use super::site::{Pod, Site, deployment, secret, service};
-use crate::harness::{block_on, python, until};
+use crate::harness::{block_on, python, step, until};
 
 /// A port that refuses connections, is given to nobody else, and can be shared with the function.
 fn reserve_port(site: &Site, config: &str) -> (TcpSocket, u16) {
@@ -80,6 +80,39 @@ fn the_old_revision_answers_until_the_new_one_listens() {
         .series("controller_runtime_reconcile_total")
         .any(|(labels, count)| labels.contains("composite/") && labels.contains("\"error\"") && count > 0.0);
     assert!(!failed, "{:?}", site.events(&app));
+}
+
+#[test]
+fn a_builtin_answers_through_failed_upgrades_and_never_after_one_that_worked() {
+    let (site, _engine) = Site::start("function-from-builtin", &[]);
+    let id = function::kind().named("auto-ready");
+    let built_in = site.wait(&id, |it| it.get(&["status", "currentRevision"]).is_some());
+    let built_in = function::revision_kind().named(built_in.text(&["status", "currentRevision"]).unwrap());
+    site.condition(&built_in, "RuntimeHealthy", true, "");
+    site.define("App", "Namespaced");
+    site.compose("App", [step("readiness", "auto-ready", Value::Null)]);
+    let (_socket, port) = reserve_port(&site, "moved");
+    for tag in ["v1", "v2", "v3"] {
+        let broken = site.install("Function", "auto-ready", tag, "moved");
+        site.run(&broken.name, Pod::Waiting("CrashLoopBackOff"));
+        let message = site.condition(&broken, "RuntimeHealthy", false, "CrashLoopBackOff").message;
+        assert!(!message.contains("serves"), "{message}");
+        site.condition(&id, "Healthy", false, &format!("revision {} still serves", built_in.name));
+        site.ready(&site.composite(&site.id("App", tag), json!({})));
+    }
+
+    site.patch(&id, json!({"spec": {"revisionHistoryLimit": 0}}));
+    let _listener = std::net::TcpListener::bind(("127.0.0.1", port)).unwrap();
+    let working = site.install("Function", "auto-ready", "v4", "moved");
+    site.run(&working.name, Pod::Running);
+    site.condition(&working, "RuntimeHealthy", true, "");
+    site.patch(&id, json!({"spec": {"revisionActivationPolicy": "Manual"}}));
+    site.install("Function", "auto-ready", "v5", "moved");
+    site.wait_for(&working, "/status/endpoint", Value::Null);
+    site.unsynced(&site.composite(&site.id("App", "later"), json!({})), "no revision of it has a status.endpoint");
+
+    site.patch(&id, json!({"spec": {"revisionHistoryLimit": 1}}));
+    site.gone(&built_in);
 }
 
 #[test]

@@ -27,6 +27,7 @@ fn an_upgrade_stops_the_old_pod_first_and_brings_it_back_once() {
     site.configure("plain", json!({"hostNetwork": true}));
     let other = site.install("Provider", "other", "v1", "plain");
     site.event(&other, "Provider other and Provider sql both ask for port 8080 on the host network");
+    site.event(&old, "Provider sql and Provider other both ask for port 8080 on the host network");
 
     let broken = site.install("Provider", "sql", "v2", "host");
     site.run(&broken.name, Pod::WithoutPorts);

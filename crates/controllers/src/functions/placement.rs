@@ -79,12 +79,40 @@ impl Resolver {
         if let Some(address) = revisions.iter().find_map(|revision| endpoint(revision)) {
             return Ok(self.remote(function, Address::OfRevision(address), run).await);
         }
-        for image in revisions.iter().take(2).filter_map(|revision| revision.text(IMAGE)) {
-            if let Ok(Placement::Builtin(builtin, version)) = self.place(function, image, run).await? {
-                return Ok(Ok(Runtime::Builtin(builtin, version)));
-            }
+        if let Some((_, builtin, version)) = self.last_builtin(function, &revisions, run).await? {
+            return Ok(Ok(Runtime::Builtin(builtin, version)));
         }
         Ok(Err(format!("{}, and no revision of it has a status.endpoint yet", Placement::Image(why)).into()))
+    }
+
+    /// Whether `revision`'s built-in answers for its Function, since no later revision has worked yet.
+    pub async fn stands_in(&self, revision: &Object, run: &Run) -> Result<bool, ReadError> {
+        let id = function::kind().named(revision.label(PACKAGE_LABEL).unwrap_or_default());
+        let Some(function) = run.get(&id).await? else { return Ok(false) };
+        let revisions = revisions(&function, run).await?;
+        if function.annotation(ENDPOINT).is_some() || revisions.iter().any(|it| endpoint(it).is_some()) {
+            return Ok(false);
+        }
+        Ok(self.last_builtin(&function, &revisions, run).await?.is_some_and(|(last, ..)| last.uid() == revision.uid()))
+    }
+
+    /// Invariant: a function never goes back by itself. A built-in that a working image has replaced does not count.
+    async fn last_builtin<'a>(
+        &self,
+        function: &Object,
+        revisions: &'a [Arc<Object>],
+        run: &Run,
+    ) -> Result<Option<(&'a Object, Builtin, Version)>, ReadError> {
+        for revision in revisions {
+            let image = revision.text(IMAGE).unwrap_or_default();
+            if let Ok(Placement::Builtin(builtin, version)) = self.place(function, image, run).await? {
+                return Ok(Some((revision, builtin, version)));
+            }
+            if !is_active(revision) && revision.condition("RuntimeHealthy").is_some_and(|worked| worked.is_true()) {
+                break;
+            }
+        }
+        Ok(None)
     }
 
     async fn remote(&self, function: &Object, address: Address<'_>, run: &Run) -> Result<Runtime, Unrunnable> {

@@ -81,12 +81,22 @@ fn converts_by_webhook(object: &Object) -> bool {
 
 /// Points the object's webhooks, if it has any, at the provider. Their paths stay.
 pub(super) fn wire(object: &mut Object, webhook: &Webhook, namespace: &str) {
-    let wired = |holder: &Value| {
-        let mut holder = Object::from_value(holder.clone()).unwrap_or_default();
-        holder.set(&["clientConfig", "caBundle"], STANDARD.encode(&webhook.ca_bundle));
+    trust(object, &webhook.ca_bundle);
+    edit_webhooks(object, |holder| {
         holder.set(&["clientConfig", "service", "name"], webhook.service.as_str());
         holder.set(&["clientConfig", "service", "namespace"], namespace);
         holder.set(&["clientConfig", "service", "port"], webhook.port);
+    });
+}
+
+pub(super) fn trust(object: &mut Object, ca_bundle: &[u8]) {
+    edit_webhooks(object, |holder| holder.set(&["clientConfig", "caBundle"], STANDARD.encode(ca_bundle)));
+}
+
+fn edit_webhooks(object: &mut Object, edit: impl Fn(&mut Object)) {
+    let wired = |holder: &Value| {
+        let mut holder = Object::from_value(holder.clone()).unwrap_or_default();
+        edit(&mut holder);
         Value::from(holder)
     };
     if is_webhook_configuration(&object.kind()) {

@@ -15,11 +15,14 @@ use super::{
     choice::{Choice, Gates, Offer, Question},
     entries,
     image::Image,
-    membership::{is_active, is_manual, package_of, revision_of, skips_resolution},
+    membership::{package_of, revision_of, skips_resolution},
     report,
     solver::{self, Assessment, Member, Package, Problems},
 };
-use crate::Settings;
+use crate::{
+    Settings,
+    revisions::{is_active, is_manual},
+};
 
 const FINALIZER: &str = "lock.pkg.crossplane.io";
 /// How long one registry may hold up the others. Its look-up goes on, and a later run gets the answer.
@@ -147,7 +150,7 @@ async fn members(run: &Run, lock: &Object) -> Result<Vec<Member>, ReadError> {
         let stays = package.as_ref().map_or(revision.controller().is_none(), |package| {
             !package.is_deleting() && (is_manual(package) || entries::package_image(package) == entries::image(&entry))
         });
-        let settled = stays && is_active(&revision) && !revision.is_deleting();
+        let settled = stays && is_active(&revision);
         members.push(Member { entry, package: package.map(|package| package.id()), settled });
     }
     Ok(members)

@@ -15,6 +15,7 @@ use super::{
     entries, report,
     standing::{Graph, Standing},
 };
+use crate::revisions::{is_active, is_manual};
 
 /// Enters an active revision, and tells whether it has what it depends on.
 pub async fn enter(reader: &dyn Reader, revision: &Object, dependencies: &[Dependency]) -> Result<Standing, ReadError> {
@@ -128,14 +129,6 @@ pub(super) async fn package_of(reader: &dyn Reader, revision: &Object) -> Result
         Some((kind, name)) => reader.get(&kind.kind().named(name)).await,
         None => Ok(None),
     }
-}
-
-pub(super) fn is_active(revision: &Object) -> bool {
-    revision.text(&["spec", "desiredState"]) == Some("Active")
-}
-
-pub(super) fn is_manual(package: &Object) -> bool {
-    package.text(&["spec", "revisionActivationPolicy"]) == Some("Manual")
 }
 
 pub(super) fn skips_resolution(package: &Object) -> bool {

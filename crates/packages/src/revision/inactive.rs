@@ -1,10 +1,12 @@
 //! An inactive revision: it leaves the Lock, and owns its objects without controlling them.
 
-use flatplane_object::Object;
-use flatplane_plan::{Plan, ReadError, Reader};
+use flatplane_controllers::status::warn_on_failure;
+use flatplane_object::{Kind, Object};
+use flatplane_plan::{Deadline, Plan, ReadError, Reader};
 
-use super::{Pass, Setback, content::Content};
+use super::{Pass, SYNC, Setback, content::Content};
 use crate::{
+    Runtime, certificates,
     context::{health, set_unless_empty},
     establish::Establisher,
     lock,
@@ -13,16 +15,18 @@ use crate::{
 
 impl Pass<'_> {
     pub(super) async fn deactivate(&mut self, needs_image: bool) -> Result<(), Setback> {
-        self.memory.forget(self.revision.name());
         self.execute(&Plan::of(lock::leave(self.run, &self.revision).await?)).await?;
-        if revisions::is_settled(&self.revision) {
+        let (is_settled, has_objects) =
+            (revisions::is_settled(&self.revision), !self.revision.items(OBJECTS).is_empty());
+        if !is_settled && has_objects && self.awaits_successor().await? {
+            return self.follow_certificate().await;
+        }
+        self.memory.forget(self.revision.name());
+        if is_settled {
             return Ok(());
         }
-        if !self.revision.items(OBJECTS).is_empty() {
-            if self.awaits_successor().await? {
-                return Ok(());
-            }
-        } else if needs_image
+        if !has_objects
+            && needs_image
             && !revisions::was_healthy(&self.revision)
             && let Content::Read(read) = self.content().await?
         {
@@ -32,6 +36,22 @@ impl Pass<'_> {
         }
         self.establisher().release(self.draft.items(OBJECTS)).await?;
         self.set(health(HEALTHY, None));
+        Ok(())
+    }
+
+    /// The webhooks that it still controls must trust a renewed certificate, however long the successor takes.
+    async fn follow_certificate(&mut self) -> Result<(), Setback> {
+        let Some(name) = self.revision.text(&["status", "tlsServerSecretName"]) else { return Ok(()) };
+        if self.context.runner() != Some(Runtime::Deployment) {
+            return Ok(());
+        }
+        let id = Kind::secret().in_namespace(Some(&self.context.settings.namespace), name);
+        let Some(secret) = self.run.get(&id).await? else { return Ok(()) };
+        let trusted = self.establisher().trust(self.memory, &certificates::ca_bundle(&secret)).await;
+        // Its health stays as it is, since nothing would set it right again while the successor is stuck.
+        if warn_on_failure(self.run, SYNC, trusted).await.is_err() {
+            self.execute(&Plan { deadline: Some(Deadline::Backoff), ..Plan::default() }).await?;
+        }
         Ok(())
     }
 

@@ -4,20 +4,19 @@ use std::{sync::Arc, time::Duration};
 
 use flatplane_controllers::functions::{REPLACEABLE, has_builtin};
 use flatplane_engine::{Failure, Run};
-use flatplane_object::{Condition, Kind, Object, condition::Status};
+use flatplane_object::{Condition, Object, condition::Status};
 use flatplane_plan::{Deadline, Event, Plan, Reader, Write};
 use jiff::Timestamp;
 
 use super::{
-    ENDPOINT, HEALTHY, Image, Settings,
+    ENDPOINT, HEALTHY, Image, RENEWED_PATH, Settings,
     family::Family,
     host_network,
-    manifests::{CLIENT_SECRET, Manifests, SERVER_SECRET, account_kind, grpc_port},
+    manifests::{Manifests, account_kind, grpc_port},
     ownership::{Claim, keeping_owners},
-    patch,
+    patch, prepare,
     proof::{self, Proof},
 };
-use crate::certificates::RENEWED;
 
 const SELECTOR: &[&str] = &["spec", "selector", "matchLabels"];
 const PULL_SECRETS: &[&str] = &["imagePullSecrets"];
@@ -54,7 +53,7 @@ pub async fn deploy(
     let (family, is_function) = (Family::of(run, settings.namespace(), revision).await?, manifests.is_function());
     let (desired, live) = desired_deployment(run, &manifests, &family, image).await?;
     let mut plan = Plan::of(account(run, settings, &manifests, &desired).await?);
-    plan.events = host_network::clashes(&desired, &family.strangers);
+    plan.events = host_network::clashes(run, &desired).await?;
     let endpoint = |of: &Object| format!("dns:///{}:{}", settings.host(manifests.service().name()), grpc_port(of));
     let published = revision.text(ENDPOINT).map(str::to_owned);
 
@@ -97,7 +96,9 @@ pub async fn deploy(
         plan.deadline = Some(Deadline::After(interval(proof, live)));
     }
     if (predecessor.is_some() || awaits_calls) && !is_proved {
-        let serving = predecessor.map(|old| format!("; revision {} serves until it works", old.revision.name()));
+        // After a built-in, the Service may be that of a revision that never worked either.
+        let serving = predecessor.filter(|old| !is_function || old.revision.get(ENDPOINT).is_some());
+        let serving = serving.map(|old| format!("; revision {} serves until it works", old.revision.name()));
         let pod = proof.as_ref().map_or("has not started", Proof::describe);
         let why = step.given_up.unwrap_or_else(|| format!("its Pod {pod}{}", serving.unwrap_or_default()));
         return Ok(Deployed { plan, condition: unhealthy(why), endpoint: None });
@@ -137,13 +138,8 @@ async fn desired_deployment(
     let stored = Claim::require(run, &desired.id(), revision).await?;
     let live = family.own.deployments.iter().find(|own| own.name() == desired.name()).cloned().or(stored);
 
-    let mut renewed = None;
-    for secret in [SERVER_SECRET, CLIENT_SECRET].into_iter().filter_map(|field| manifests.secret(field)) {
-        let secret = run.get(&Kind::secret().in_namespace(Some(manifests.namespace), secret)).await?;
-        renewed = renewed.max(secret.and_then(|secret| secret.annotation(RENEWED).map(str::to_owned)));
-    }
-    if let Some(renewed) = renewed {
-        desired.set(&["spec", "template", "metadata", "annotations", RENEWED], renewed);
+    if let Some(renewed) = prepare::renewed_at(run, manifests.namespace, revision).await? {
+        desired.set(RENEWED_PATH, renewed);
     }
     let forerunner = live.iter().chain(&family.own.deployments).chain(family.siblings_deployments()).next();
     if has_builtin(revision.text(&["spec", "image"]).unwrap_or_default())

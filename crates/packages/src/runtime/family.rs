@@ -19,8 +19,6 @@ pub(super) struct Family {
     pub(super) own: Member,
     /// Newest first.
     pub(super) siblings: Vec<Member>,
-    /// The Deployments of everything else in the namespace.
-    pub(super) strangers: Vec<Arc<Object>>,
 }
 
 pub(super) struct Member {
@@ -47,7 +45,7 @@ impl Family {
         for revision in revisions {
             siblings.push(Member::take(run, revision, &mut deployments, &mut services).await?);
         }
-        Ok(Self { own, siblings, strangers: deployments })
+        Ok(Self { own, siblings })
     }
 
     /// The sibling that goes on serving until this revision has proved itself.
@@ -75,10 +73,6 @@ impl Member {
 
     pub(super) fn serves(&self) -> bool {
         !self.deployments.is_empty() && !self.services.is_empty()
-    }
-
-    pub(super) fn is_active(&self) -> bool {
-        crate::revisions::is_active(&self.revision)
     }
 }
 

@@ -5,8 +5,8 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use flatplane_object::{Object, object};
-use flatplane_plan::{Action, Event, Write};
+use flatplane_object::{Object, Selector, object};
+use flatplane_plan::{Action, Event, ReadError, Reader, Write};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -113,7 +113,7 @@ pub(super) fn step(
             let since = since.or_else(|| (is_blocked && writes.is_empty()).then(|| now.to_string()));
             Some(Note::Changing { previous, since })
         }
-        _ if is_edited && !host_ports(live).is_empty() => {
+        _ if is_edited && takes_ports(live) => {
             live.get(TEMPLATE).map(|previous| Note::Changing { previous: previous.clone(), since: None })
         }
         _ => None,
@@ -167,19 +167,31 @@ pub(super) fn restore(deployment: &Arc<Object>) -> Option<Write> {
 }
 
 /// A warning for each port that `deployment` and the Deployment of another package both take on the host.
-pub(super) fn clashes(deployment: &Object, strangers: &[Arc<Object>]) -> Vec<Event> {
+///
+/// Only a revision that takes a port follows its neighbours, and so hears of one that comes later.
+pub(super) async fn clashes(reader: &impl Reader, deployment: &Object) -> Result<Vec<Event>, ReadError> {
+    if !takes_ports(deployment) {
+        return Ok(Vec::new());
+    }
     let (ours, ports) = (package_of(deployment).unwrap_or_default(), host_ports(deployment));
-    let clashes = strangers.iter().filter_map(|stranger| {
+    let neighbours =
+        Selector { namespace: deployment.namespace().map(str::to_owned), ..Selector::all(deployment.kind()) };
+    let neighbours = reader.list(&neighbours).await?;
+    let clashes = neighbours.iter().filter_map(|stranger| {
         let shared: Vec<String> = host_ports(stranger).intersection(&ports).map(|(port, _)| port.to_string()).collect();
         let message = format!(
             "{ours} and {} both ask for port {} on the host network, so they cannot run on one node; move it for one \
              of them in its DeploymentRuntimeConfig",
-            package_of(stranger)?,
+            package_of(stranger).filter(|theirs| *theirs != ours)?,
             shared.join(" and port ")
         );
         (!shared.is_empty()).then(|| Event::warning("HostPortConflict", message))
     });
-    clashes.collect()
+    Ok(clashes.collect())
+}
+
+pub(super) fn takes_ports(deployment: &Object) -> bool {
+    !host_ports(deployment).is_empty()
 }
 
 fn package_of(deployment: &Object) -> Option<String> {

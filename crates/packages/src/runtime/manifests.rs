@@ -3,7 +3,7 @@
 //! Names, values and order are Crossplane's to the letter. Any difference in a Pod's template would restart the Pod
 //! when one of us takes over from the other.
 
-use flatplane_api::package::{PACKAGE_LABEL, PackageKind};
+use flatplane_api::package::PACKAGE_LABEL;
 use flatplane_object::{Kind, Object, is_zero, object};
 use serde_json::{Value, json};
 
@@ -42,7 +42,7 @@ pub(super) struct Manifests<'a> {
 
 impl Manifests<'_> {
     pub(super) fn is_function(&self) -> bool {
-        PackageKind::of(&self.revision.kind()) == Some(PackageKind::Function)
+        super::is_function(self.revision)
     }
 
     /// With `inherited`, the pull secrets of the control plane's own account.
@@ -153,7 +153,7 @@ impl Manifests<'_> {
     }
 
     /// The name of the Secret in this field of the revision.
-    pub(super) fn secret(&self, field: &str) -> Option<&str> {
+    fn secret(&self, field: &str) -> Option<&str> {
         self.revision.text(&["spec", field])
     }
 

@@ -8,15 +8,18 @@ use flatplane_api::package::PACKAGE_LABEL;
 use flatplane_engine::{Failure, Run};
 use flatplane_object::{Id, Object, OwnerReference};
 use flatplane_plan::Reader;
-use serde_json::Value;
 
 pub(super) const OWNERS: &[&str] = &["metadata", "ownerReferences"];
 
-/// Makes `revision` the controller of `object`, in place of any other.
+/// Makes `revision` the controller of `object`.
+///
+/// Invariant: a failed revision takes nothing along. The one before it may still serve with this Secret or account, so
+/// it stays an owner.
 pub(crate) fn take_control(object: &mut Object, revision: &Object) {
     if !object.is_controlled_by(revision) {
-        let others = object.items(OWNERS).iter().filter(|owner| owner.get("controller") != Some(&Value::Bool(true)));
-        object.set(OWNERS, others.cloned().collect::<Vec<_>>());
+        let mut owners = object.items(OWNERS).to_vec();
+        owners.iter_mut().filter_map(|owner| owner.get_mut("controller")).for_each(|flag| *flag = false.into());
+        object.set(OWNERS, owners);
         object.set_controller(revision);
     }
 }

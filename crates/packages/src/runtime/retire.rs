@@ -4,15 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use flatplane_api::package::{PACKAGE_LABEL, PackageKind};
 use flatplane_controllers::{functions::Placement, status};
-use flatplane_engine::Run;
+use flatplane_engine::{Failure, Run};
 use flatplane_object::Object;
-use flatplane_plan::{Deadline, Plan, ReadError, Reader, Write};
+use flatplane_plan::{Action, Deadline, Plan, ReadError, Reader, Write};
 
 use super::{
-    ENDPOINT, HEALTHY, Settings,
+    ENDPOINT, HEALTHY, RENEWED_PATH, Settings,
     family::{Family, Member},
-    host_network, proof,
+    host_network, is_function, prepare, proof,
 };
+use crate::revisions::{is_active, is_manual};
 
 /// What becomes of a revision's Deployments.
 enum Fate {
@@ -24,20 +25,15 @@ enum Fate {
 }
 
 /// Plans for a revision that is inactive, or that is active and needs no Pod. The plan may write the revision's status.
-pub async fn retire(run: &Run, settings: &Settings, revision: &Arc<Object>) -> Result<Plan, ReadError> {
-    let is_function = PackageKind::of(&revision.kind()) == Some(PackageKind::Function);
+pub async fn retire(run: &Run, settings: &Settings, revision: &Arc<Object>) -> Result<Plan, Failure> {
     // Only a function that was prepared has anything to stop, so built-ins need no right to read Deployments.
-    if is_function && !was_prepared(revision) {
+    if is_function(revision) && !was_prepared(revision) {
         return Ok(Plan::default());
     }
     let family = Family::of(run, settings.namespace(), revision).await?;
-    let successor = family.siblings.iter().find(|sibling| sibling.is_active());
+    let successor = family.siblings.iter().find(|sibling| is_active(&sibling.revision));
     let mut plan = match fate(run, settings, &family, successor).await? {
-        // The Pod that it made way for is gone, and no other has come.
-        Fate::Stay if family.siblings_deployments().next().is_none() => {
-            return Ok(Plan::of(family.own.deployments.iter().filter_map(host_network::restore)));
-        }
-        Fate::Stay => return Ok(Plan::default()),
+        Fate::Stay => return keep_serving(run, settings, &family).await,
         Fate::Linger(left) => return Ok(Plan { deadline: Some(Deadline::After(left)), ..Plan::default() }),
         Fate::Go => Plan::of(family.own.deployments.iter().map(Write::delete)),
     };
@@ -52,6 +48,27 @@ pub async fn retire(run: &Run, settings: &Settings, revision: &Arc<Object>) -> R
     Ok(plan)
 }
 
+/// What an inactive revision needs for as long as its successor is stuck, which may be for years.
+async fn keep_serving(run: &Run, settings: &Settings, family: &Family) -> Result<Plan, Failure> {
+    let Member { revision, deployments, services } = &family.own;
+    let restores: Vec<_> = deployments.iter().filter_map(host_network::restore).collect();
+    // The Pod that it made way for is gone, and no other has come.
+    if !restores.is_empty() && family.siblings_deployments().next().is_none() {
+        return Ok(Plan::of(restores));
+    }
+    let Some(service) = services.first() else { return Ok(Plan::default()) };
+    let mut plan = prepare::renew(run, settings, revision, service.name()).await?;
+    if let Some(renewed) = prepare::renewed_at(run, settings.namespace(), revision).await? {
+        // On the host network a restart stops the only Pod that is known to work, and its ports are the successor's.
+        let is_due = |it: &&Arc<Object>| it.text(RENEWED_PATH) != Some(&renewed) && !host_network::takes_ports(it);
+        let mut patch = Object::default();
+        patch.set(RENEWED_PATH, renewed.as_str());
+        let restart = |it: &Arc<Object>| Action::patch(it, patch.clone()).to(format!("restart {}", it.id()));
+        plan.stage(deployments.iter().filter(is_due).map(restart));
+    }
+    Ok(plan)
+}
+
 /// Whether a revision still has a Deployment, which would go with it.
 pub async fn is_serving(run: &Run, settings: &Settings, revision: &Arc<Object>) -> Result<bool, ReadError> {
     Ok(was_prepared(revision) && !Family::of(run, settings.namespace(), revision).await?.own.deployments.is_empty())
@@ -60,7 +77,7 @@ pub async fn is_serving(run: &Run, settings: &Settings, revision: &Arc<Object>) 
 async fn fate(run: &Run, settings: &Settings, family: &Family, successor: Option<&Member>) -> Result<Fate, ReadError> {
     let own = &family.own;
     let Some(kind) = PackageKind::of(&own.revision.kind()) else { return Ok(Fate::Go) };
-    if own.is_active() || own.deployments.is_empty() {
+    if is_active(&own.revision) || own.deployments.is_empty() {
         return Ok(Fate::Go);
     }
     let package = run.get(&kind.kind().named(own.revision.label(PACKAGE_LABEL).unwrap_or_default())).await?;
@@ -71,8 +88,7 @@ async fn fate(run: &Run, settings: &Settings, family: &Family, successor: Option
     }
     let Some(successor) = successor else {
         // Between two writes of an upgrade no revision is active. With manual activation, that is someone's wish.
-        let policy = |package: &Object| package.text(&["spec", "revisionActivationPolicy"]) != Some("Manual");
-        return Ok(if package.is_some_and(|package| policy(&package)) { Fate::Stay } else { Fate::Go });
+        return Ok(if package.is_some_and(|package| !is_manual(&package)) { Fate::Stay } else { Fate::Go });
     };
     if successor.services.is_empty() {
         let never_served = own.services.is_empty() && family.siblings.iter().any(Member::serves);
