@@ -33,6 +33,7 @@ pub struct Cluster {
     folder: Folder,
     endpoint: Endpoint,
     api_server_program: PathBuf,
+    streams_lists: bool,
     kubectl: PathBuf,
     /// The API server's port, while that server is stopped.
     reservation: Option<TcpSocket>,
@@ -74,8 +75,8 @@ impl Cluster {
             tracing::debug!(attempt, "another process took a port, so choosing again");
         };
         folder.remember_port(endpoint.ports.api)?;
-        let api_server_program = programs.api_server.clone();
-        Ok(Self { servers, folder, endpoint, api_server_program, kubectl, reservation: None })
+        let (api_server_program, streams_lists) = (programs.api_server.clone(), etcd.tells_progress);
+        Ok(Self { servers, folder, endpoint, api_server_program, streams_lists, kubectl, reservation: None })
     }
 
     /// An administrator's kubeconfig, with its credentials embedded.
@@ -128,7 +129,8 @@ impl Cluster {
     pub async fn start_api_server(&mut self) -> Result<(), Error> {
         if self.servers.api_server.is_none() {
             self.reservation = None;
-            let child = commands::api_server(&self.api_server_program, &self.folder, self.endpoint.ports)?;
+            let child =
+                commands::api_server(&self.api_server_program, &self.folder, self.endpoint.ports, self.streams_lists)?;
             self.servers.api_server = Some(child);
         }
         self.servers.survive(self.endpoint.probe.api_server()).await
@@ -172,7 +174,8 @@ impl Servers {
     async fn start(etcd: &Etcd<'_>, programs: &Programs, folder: &Folder, endpoint: &Endpoint) -> Result<Self, Error> {
         let mut servers = Self { etcd: Some(etcd.spawn(folder, endpoint.ports)?), ..Self::default() };
         // The API server waits for etcd. The controller manager gives up on the API server after 10 s, so it goes last.
-        servers.api_server = Some(commands::api_server(&programs.api_server, folder, endpoint.ports)?);
+        servers.api_server =
+            Some(commands::api_server(&programs.api_server, folder, endpoint.ports, etcd.tells_progress)?);
         servers.survive(endpoint.probe.api_server()).await?;
         servers.controller_manager = Some(commands::controller_manager(&programs.controller_manager, folder)?);
         servers.survive(endpoint.probe.controller_manager()).await?;

@@ -31,11 +31,13 @@ const CONTROLLERS: &[&str] = &[
     "ttl-after-finished-controller",
 ];
 
-/// An etcd program, and what its version calls the one flag that was renamed.
+/// An etcd program, and what depends on its version.
 #[derive(Debug)]
 pub(crate) struct Etcd<'a> {
     program: &'a Path,
     progress_flag: &'static str,
+    /// Whether the API server trusts it to tell its progress when asked.
+    pub(crate) tells_progress: bool,
 }
 
 impl<'a> Etcd<'a> {
@@ -50,16 +52,17 @@ impl<'a> Etcd<'a> {
     fn of_version(program: &'a Path, output: &str) -> Result<Self, Error> {
         let version = output.lines().find_map(|line| {
             let mut numbers = line.strip_prefix("etcd Version: ")?.split('.').map(str::parse::<u32>);
-            Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+            Some((numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next().and_then(Result::ok).unwrap_or(0)))
         });
         let progress_flag = match version {
-            Some((major, minor)) if (major, minor) < (3, 4) => {
+            Some((major, minor, _)) if (major, minor) < (3, 4) => {
                 return Err(Error::OldEtcd { path: program.to_owned(), major, minor });
             }
-            Some((3, 4 | 5)) => "experimental-watch-progress-notify-interval",
+            Some((3, 4 | 5, _)) => "experimental-watch-progress-notify-interval",
             _ => "watch-progress-notify-interval",
         };
-        Ok(Self { program, progress_flag })
+        let tells_progress = !matches!(version, Some((3, 4, ..31) | (3, 5, ..13)));
+        Ok(Self { program, progress_flag, tells_progress })
     }
 
     pub(crate) fn spawn(&self, folder: &Folder, ports: Ports) -> Result<Child, Error> {
@@ -93,8 +96,12 @@ impl<'a> Etcd<'a> {
     }
 }
 
-pub(crate) fn api_server(program: &Path, folder: &Folder, ports: Ports) -> Result<Child, Error> {
+pub(crate) fn api_server(program: &Path, folder: &Folder, ports: Ports, streams_lists: bool) -> Result<Child, Error> {
     let mut server = Server::new("kube-apiserver", program, folder);
+    if !streams_lists {
+        // It would take a watch with bookmarks from version 0, or from none, for a streamed list, and then refuse it.
+        server = server.flag("feature-gates", "WatchList=false");
+    }
     if folder.pki(file::EGRESS).exists() {
         server = server.pki("egress-selector-config-file", file::EGRESS);
     }
@@ -193,5 +200,12 @@ mod tests {
         assert_eq!(flag("3.5.21").unwrap(), "experimental-watch-progress-notify-interval");
         assert_eq!(flag("3.6.0-rc.1").unwrap(), "watch-progress-notify-interval");
         assert_eq!(flag("3.10.0").unwrap(), "watch-progress-notify-interval");
+    }
+
+    #[test]
+    fn only_later_patches_tell_their_progress() {
+        let tells = |version| Etcd::of_version(Path::new("etcd"), &format!("etcd Version: {version}")).unwrap();
+        let versions = ["3.4.30", "3.4.31", "3.5.12", "3.5.13", "3.6.0-rc.1"];
+        assert_eq!(versions.map(|version| tells(version).tells_progress), [false, true, false, true, true]);
     }
 }

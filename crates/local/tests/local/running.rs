@@ -138,14 +138,25 @@ async fn quiet_kinds_keep_up(api: &Api) {
 
     let list = api.get(SECRETS).await;
     let version = list["metadata"]["resourceVersion"].as_str().unwrap();
-    let mut watch = api.request(&format!("{SECRETS}?watch=true&resourceVersion={version}")).send().await.unwrap();
+    let watch = api.request(&format!("{SECRETS}?watch=true&resourceVersion={version}")).send().await.unwrap();
     let secret = api.create(SECRETS, json!({"metadata": {"name": "news"}})).await;
     assert_eq!(api.get(SECRETS).await["items"][0]["metadata"], secret["metadata"]);
-    let mut line = Vec::new();
-    while !line.ends_with(b"\n") {
-        line.extend(watch.chunk().await.unwrap().unwrap());
+    let added = json!({"type": "ADDED", "object": secret});
+    assert_eq!(first_event(watch).await, added);
+
+    // As client libraries begin a watch that follows no list.
+    for version in ["0", ""] {
+        let path = format!("{SECRETS}?watch=true&allowWatchBookmarks=true&resourceVersion={version}");
+        assert_eq!(first_event(api.request(&path).send().await.unwrap()).await, added);
     }
-    assert_eq!(serde_json::from_slice::<Value>(&line).unwrap(), json!({"type": "ADDED", "object": secret}));
+}
+
+async fn first_event(mut watch: reqwest::Response) -> Value {
+    let mut bytes = Vec::new();
+    while !bytes.contains(&b'\n') {
+        bytes.extend(watch.chunk().await.unwrap().unwrap());
+    }
+    serde_json::from_slice(bytes.split(|byte| *byte == b'\n').next().unwrap()).unwrap()
 }
 
 async fn an_outage_keeps_the_address_and_credentials(cluster: &mut Cluster, api: &Api) {
