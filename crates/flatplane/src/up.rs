@@ -61,6 +61,7 @@ async fn node(cluster: &Cluster, access: &NodeAccess, args: &Args) -> anyhow::Re
     let settings = flatplane_node::Settings {
         kubernetes: admin(cluster).await?,
         api_port: cluster.port(),
+        cluster_ips: flatplane_local::CLUSTER_IPS,
         registries: args.engine.builtins.registries.client()?,
         credentials: access.credentials.clone(),
         logs: access.logs.clone(),

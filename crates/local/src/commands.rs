@@ -12,6 +12,7 @@ use flatplane_process::Child;
 use crate::{
     Error,
     credentials::file,
+    egress::SERVICE_NETWORK,
     folder::Folder,
     ports::{Ports, url},
 };
@@ -122,7 +123,7 @@ pub(crate) fn api_server(program: &Path, folder: &Folder, ports: Ports, streams_
         .flag("service-account-issuer", "https://kubernetes.default.svc.cluster.local")
         .pki("service-account-key-file", file::TOKEN_PUBLIC_KEY)
         .pki("service-account-signing-key-file", file::TOKEN_KEY)
-        .flag("service-cluster-ip-range", "10.96.0.0/16")
+        .flag("service-cluster-ip-range", SERVICE_NETWORK)
         .flag("allow-privileged", "true")
         // Otherwise an open watch holds up its shutdown for a minute.
         .flag("shutdown-watch-termination-grace-period", "500ms")

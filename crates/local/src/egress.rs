@@ -1,6 +1,6 @@
 //! Sending the API server's calls to Services through a proxy, for whatever stands in for a node.
 
-use std::path::PathBuf;
+use std::{net::Ipv4Addr, ops::RangeInclusive, path::PathBuf};
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -11,6 +11,10 @@ use crate::{
     folder::{Folder, create_private, write_private},
 };
 
+/// The addresses that Services are given.
+pub const CLUSTER_IPS: RangeInclusive<Ipv4Addr> = Ipv4Addr::new(10, 96, 0, 0)..=Ipv4Addr::new(10, 96, 255, 255);
+/// The same, for the API server.
+pub(crate) const SERVICE_NETWORK: &str = "10.96.0.0/16";
 /// The least that any system allows for a Unix socket's path.
 const MAX_SOCKET_PATH: usize = 103;
 const SOCKET: &str = "services.sock";

@@ -20,6 +20,6 @@ mod probe;
 mod programs;
 
 pub use cluster::Cluster;
-pub use egress::NodeAccess;
+pub use egress::{CLUSTER_IPS, NodeAccess};
 pub use error::Error;
 pub use programs::Programs;

@@ -23,6 +23,8 @@ mod volumes;
 
 use std::{
     io,
+    net::Ipv4Addr,
+    ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -39,6 +41,8 @@ pub struct Settings {
     pub kubernetes: kube::Config,
     /// The API server's port on loopback.
     pub api_port: u16,
+    /// The addresses that Services are given.
+    pub cluster_ips: RangeInclusive<Ipv4Addr>,
     /// Where images come from.
     pub registries: flatplane_oci::Client,
     /// A private folder for the contents of volumes.
@@ -54,7 +58,7 @@ impl Node {
     /// A node that answers the API server's calls to Services on the Unix socket `proxy`, from now until it stops.
     pub fn new(settings: Settings, proxy: &Path) -> io::Result<Self> {
         let (machine, listener) = (Arc::new(Machine::new(settings)), UnixListener::bind(proxy)?);
-        machine.background(proxy::serve(listener, machine.routes.clone()));
+        machine.background(proxy::serve(listener, machine.routes.clone(), machine.settings.cluster_ips.clone()));
         Ok(Self(machine))
     }
 

@@ -41,10 +41,6 @@ impl Routes {
         };
     }
 
-    pub(crate) fn is_service(&self, host: &str) -> bool {
-        self.service(host).is_some()
-    }
-
     /// By its cluster IP, or by any of its names that include the namespace.
     fn service(&self, host: &str) -> Option<Arc<Object>> {
         let host = host.trim_end_matches('.');
