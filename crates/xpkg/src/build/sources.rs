@@ -17,9 +17,18 @@ use crate::{
 /// The objects under the root, less the examples.
 pub(super) fn documents(recipe: &Recipe) -> Result<impl Iterator<Item = Result<Document>>> {
     let examples = absolute(&recipe.examples)?;
+    let is_example = |path: &Path| {
+        absolute(path)
+            .map(|path| path.as_os_str().as_encoded_bytes().starts_with(examples.as_os_str().as_encoded_bytes()))
+    };
+    if is_example(&recipe.root)? {
+        let why =
+            format!("all of it would count as examples, since its path begins with {examples:?}; pass --examples-root");
+        return Err(Error::invalid(format!("the folder {:?}", recipe.root), why));
+    }
     let mut documents = Vec::new();
     for path in files(&recipe.root, &recipe.ignore)? {
-        if !absolute(&path)?.as_os_str().as_encoded_bytes().starts_with(examples.as_os_str().as_encoded_bytes()) {
+        if !is_example(&path)? {
             documents.extend(read(&path)?.1);
         }
     }

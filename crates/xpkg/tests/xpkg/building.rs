@@ -94,6 +94,9 @@ fn errors_name_the_file() {
     refused(&[meta, ("examples/e.yaml", "a: b\nc: d: e")], &[], "e.yaml:2:");
     refused(&[("a.yaml", &FUNCTION.replace("app", ""))], &[], "its Function has no metadata.name");
     refused(&[meta], &["[a"], "--ignore [a");
+    let top = folder(&[("examples/app/crossplane.yaml", FUNCTION)]);
+    let among_examples = Recipe { root: top.path().join("examples/app"), ..recipe(top.path(), &[]) };
+    assert_fails(build(among_examples), "all of it would count as examples");
     assert_fails(read_file("x.xpkg", &b"text"[..]), "x.xpkg: cannot unpack");
     let other = Layer::default().file("index.json", 0o644, "{}").archive();
     assert_fails(read_file("x.xpkg", other.as_slice()), "x.xpkg: it has no manifest.json");
