@@ -1,10 +1,11 @@
 //! Keeping one Deployment's process running.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, future::pending, sync::Arc, time::Duration};
 
 use flatplane_container::{Container, Spec};
 use flatplane_engine::Change;
 use flatplane_object::{Id, Labels};
+use flatplane_plan::Redactor;
 use futures::FutureExt;
 use tokio::{
     sync::watch,
@@ -34,7 +35,7 @@ pub(crate) struct Recipe {
     pub(crate) account: Option<Account>,
     pub(crate) grace: Duration,
     /// What to keep out of messages.
-    pub(crate) secrets: Vec<String>,
+    pub(crate) secrets: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,7 +82,9 @@ impl Pod {
         pod
     }
 
-    pub(crate) fn update(&self, recipe: Recipe) {
+    pub(crate) fn update(&self, mut recipe: Recipe) {
+        // A process sees each value that a volume has while it runs, and may print any of them as it ends.
+        recipe.secrets.extend(self.recipe.borrow().secrets.iter().cloned());
         self.recipe.send_replace(recipe);
     }
 
@@ -103,9 +106,10 @@ impl Keeper {
         let mut pause = FIRST_PAUSE;
         while !self.stop.is_cancelled() {
             let (recipe, began) = (self.recipe.borrow().clone(), Instant::now());
-            let Some(mut why) = self.attempt(&recipe).await else { return };
-            why = recipe.secrets.iter().fold(why, |text, secret| text.replace(secret, "[redacted]"));
-            self.set(State::Failing(why));
+            let Some(why) = self.attempt(&recipe).await else { return };
+            let mut redactor = Redactor::default();
+            self.recipe.borrow().secrets.iter().for_each(|secret| redactor.hide(secret.as_bytes()));
+            self.set(State::Failing(redactor.redact(&why)));
             if began.elapsed() > FORGIVEN {
                 pause = FIRST_PAUSE;
             }

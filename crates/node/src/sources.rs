@@ -1,15 +1,12 @@
 //! The contents of the Secrets and ConfigMaps that a Pod refers to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_object::Kind;
 use flatplane_plan::Reader;
 
 use crate::template::Named;
-
-/// Shorter values would be found in any log, and hiding them would tell what they are.
-const SHORTEST_SECRET: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Store {
@@ -21,7 +18,7 @@ pub(crate) struct Sources<'a> {
     reader: &'a dyn Reader,
     namespace: &'a str,
     /// Every line of every Secret that was read, to be kept out of messages.
-    pub(crate) secrets: Vec<String>,
+    pub(crate) secrets: BTreeSet<String>,
 }
 
 impl Store {
@@ -41,7 +38,7 @@ impl Store {
 
 impl<'a> Sources<'a> {
     pub(crate) fn new(reader: &'a dyn Reader, namespace: &'a str) -> Self {
-        Self { reader, namespace, secrets: Vec::new() }
+        Self { reader, namespace, secrets: BTreeSet::new() }
     }
 
     /// Nothing, for one that is optional and missing.
@@ -57,7 +54,7 @@ impl<'a> Sources<'a> {
         data.extend(object.strings(&[plain]).into_iter().map(|(key, text)| (key, text.into_bytes())));
         if store == Store::Secret {
             let lines = data.values().filter_map(|bytes| str::from_utf8(bytes).ok()).flat_map(str::lines);
-            self.secrets.extend(lines.map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET).map(str::to_owned));
+            self.secrets.extend(lines.map(str::to_owned));
         }
         Ok(data)
     }

@@ -79,8 +79,11 @@ fn a_function_runs_as_its_deployment_says_until_up_ends() {
     kube.condition(&function, "Healthy", true, "");
     kube.event(&deployment, "without regard to: resources");
 
-    let spec = json!({"compositeTypeRef": {"apiVersion": "processes.test/v1", "kind": "Probe"}, "pipeline": [python("look", SCRIPT)]});
-    kube.apply(&object! {"apiVersion": "apiextensions.crossplane.io/v1", "kind": "Composition", "metadata": {"name": "probe"}, "spec": spec});
+    let composition = |script| {
+        let spec = json!({"compositeTypeRef": {"apiVersion": "processes.test/v1", "kind": "Probe"}, "pipeline": [python("look", script)]});
+        object! {"apiVersion": "apiextensions.crossplane.io/v1", "kind": "Composition", "metadata": {"name": "probe"}, "spec": spec}
+    };
+    kube.apply(&composition(SCRIPT));
     let probe = kube.apply(&object! {"apiVersion": "processes.test/v1", "kind": "Probe", "metadata": {"name": "p", "namespace": "default"}, "spec": {}}).id();
     let account =
         kube.exists(&deployment).text(&["spec", "template", "spec", "serviceAccountName"]).unwrap().to_owned();
@@ -102,8 +105,17 @@ fn a_function_runs_as_its_deployment_says_until_up_ends() {
     kill_process(Pid::from_raw(first[0]).unwrap(), Signal::KILL).unwrap();
     kube.wait_for(&probe, "/status/out/line", "second-secret green $(MARK) crossplane-system");
 
+    // What it prints as it ends may be newer than its start, and may begin with an older value.
+    kube.wait_for(&deployment, "/status/availableReplicas", 1);
+    kube.apply(&secret("second-secret-renewed"));
+    kube.wait_for(&probe, "/status/out/files/0", "second-secret-renewed");
+    kube.apply(&composition("import os\nprint(f\"<{open('/login/word').read()}>\", flush=True)\nos._exit(3)"));
+    let ended = kube.condition(&deployment, "Available", false, "exit status: 3");
+    assert_mentions(&ended.message, &["<<redacted>>"]);
+    kube.apply(&composition(SCRIPT));
+
     configure(&kube, "scripted", 1, pod("--unheard-of=$(WORD)"));
-    kube.condition(&deployment, "Available", false, "unrecognized arguments: --unheard-of=[redacted]");
+    kube.condition(&deployment, "Available", false, "unrecognized arguments: --unheard-of=<redacted>");
     let mut crowded = pod("--release=crowded");
     crowded["containers"].as_array_mut().unwrap().push(json!({"name": "helper", "image": image}));
     configure(&kube, "scripted", 1, crowded);
