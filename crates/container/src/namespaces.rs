@@ -52,9 +52,10 @@ pub(crate) async fn start(client: &Client, reference: &Reference, spec: &Spec, l
 
 async fn pull(client: &Client, reference: &Reference, spec: &Spec) -> Result<Image, Error> {
     let failed = |cause| Error::Pull { image: spec.image.clone(), cause };
-    let known = match spec.pull {
-        Pull::Always => None,
-        Pull::IfNotPresent | Pull::Never => client.last_resolved(reference, &spec.access).await.map_err(failed)?,
+    let known = match (&spec.pin, spec.pull) {
+        (Some(start), _) => Some(client.pinned(reference, start, &spec.access).await.map_err(failed)?),
+        (None, Pull::Always) => None,
+        (None, _) => client.last_resolved(reference, &spec.access).await.map_err(failed)?,
     };
     let digest = match known {
         Some(digest) => digest,

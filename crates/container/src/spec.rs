@@ -16,6 +16,8 @@ pub struct Spec {
     pub image: String,
     /// When to ask the registry.
     pub pull: Pull,
+    /// How the hash of the image's digest begins, if no other may run, wherever its tag moves. Docker goes by the tag.
+    pub pin: Option<String>,
     /// Logins for the registry, beside the machine's. Docker uses only its own.
     pub access: Access,
     /// In place of the image's entrypoint and its arguments, unless empty.

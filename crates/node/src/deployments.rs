@@ -3,14 +3,14 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use flatplane_api::package::PackageKind;
+use flatplane_api::package::{PACKAGE_LABEL, PackageKind};
 use flatplane_container::{HOST_NAME, Spec};
 use flatplane_controllers::status::execute;
 use flatplane_engine::{Controller, Engine, Failure, Run};
 use flatplane_object::{Id, Kind, Object};
-use flatplane_oci::Access;
+use flatplane_oci::{Access, Reference};
 use flatplane_plan::{Deadline, Event, Plan, Reader};
-use flatplane_xpkg::pull_secrets;
+use flatplane_xpkg::{names::hash_in, pull_secrets};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -58,10 +58,10 @@ impl Controller for Deployments {
     }
 
     async fn reconcile(&self, run: &Run, deployment: Arc<Object>) -> Result<(), Failure> {
-        if deployment.is_deleting() || !is_a_packages(run, &deployment).await? {
+        let Some(revision) = revision(run, &deployment).await?.filter(|_| !deployment.is_deleting()) else {
             self.forget(run.engine(), &deployment.id());
             return Ok(());
-        }
+        };
         let mut plan = Plan::default();
         let state = match deployment.get(&["spec", "replicas"]).and_then(Value::as_u64).unwrap_or(1) {
             0 => {
@@ -76,7 +76,7 @@ impl Controller for Deployments {
                     let message = format!("`flatplane up` runs this without regard to: {}", ignored.join(", "));
                     plan.events.push(Event::warning("NotHonoured", message));
                 }
-                Some(self.keep(run, &deployment, &template, &mut plan).await?)
+                Some(self.keep(run, &deployment, &revision, &template, &mut plan).await?)
             }
         };
         plan.stage(status::update(&deployment, state.as_ref(), &run.now()));
@@ -91,13 +91,26 @@ impl Controller for Deployments {
     }
 }
 
-/// Whether a revision that exists controls it.
-async fn is_a_packages(run: &Run, deployment: &Object) -> Result<bool, Failure> {
-    let Some(owner) = deployment.controller() else { return Ok(false) };
+/// The revision that controls it, if that exists.
+async fn revision(run: &Run, deployment: &Object) -> Result<Option<Arc<Object>>, Failure> {
+    let Some(owner) = deployment.controller() else { return Ok(None) };
     let given = Kind::new(&owner.api_version, &owner.kind);
     let kinds = [PackageKind::Function, PackageKind::Provider].map(PackageKind::revision_kind);
-    let Some(kind) = kinds.iter().find(|kind| kind.same_type(&given)) else { return Ok(false) };
-    Ok(run.get(&kind.named(&owner.name)).await?.is_some_and(|revision| revision.uid() == owner.uid))
+    let Some(kind) = kinds.iter().find(|kind| kind.same_type(&given)) else { return Ok(None) };
+    Ok(run.get(&kind.named(&owner.name)).await?.filter(|revision| revision.uid() == owner.uid))
+}
+
+/// Invariant: a revision runs the image that was verified and that it is named for, wherever its tag has moved.
+///
+/// A revision that was made by hand follows its tag, as does an image that a runtime config chose.
+fn pin(revision: &Object, image: &Reference) -> Option<String> {
+    let package = revision.label(PACKAGE_LABEL)?;
+    let is_the_packages = |owner: &Value| owner.get("name") == Some(&package.into());
+    let is_made_for_it = revision.items(&["metadata", "ownerReferences"]).iter().any(is_the_packages);
+    // Parsed, since a Deployment spells Docker Hub differently.
+    let names_it = |path: &[&str]| revision.text(path).and_then(|text| text.parse().ok()).as_ref() == Some(image);
+    let is_its_tag = image.digest.is_none() && (names_it(&["status", "resolvedImage"]) || names_it(&["spec", "image"]));
+    hash_in(revision.name(), package).filter(|_| is_made_for_it && is_its_tag).map(str::to_owned)
 }
 
 impl Deployments {
@@ -109,6 +122,7 @@ impl Deployments {
         &self,
         run: &Run,
         deployment: &Object,
+        revision: &Object,
         template: &Template,
         plan: &mut Plan,
     ) -> Result<State, Failure> {
@@ -122,7 +136,7 @@ impl Deployments {
         let volumes =
             self.volumes(&id, identity).map_err(|error| Failure::Error(format!("cannot keep volumes: {error}")))?;
         let recipe = match &account {
-            Some(account) => self.recipe(run, deployment, template, account, &volumes).await,
+            Some(account) => self.recipe(run, deployment, revision, template, account, &volumes).await,
             None => Err(format!("there is no ServiceAccount {:?}", template.service_account())),
         };
 
@@ -163,6 +177,7 @@ impl Deployments {
         &self,
         run: &Run,
         deployment: &Object,
+        revision: &Object,
         template: &Template,
         account: &Object,
         volumes: &Volumes,
@@ -191,6 +206,8 @@ impl Deployments {
             logins
                 .extend(account.items(&["imagePullSecrets"]).iter().filter_map(|secret| secret.get("name")?.as_str()));
         }
+        let logins = pull_secrets::logins(run, namespace, &logins).await.map_err(|error| error.to_string())?;
+        let reference = container.image.parse::<Reference>().map_err(|error| error.to_string())?;
         let expanded = |words: &[String]| words.iter().map(|word| expand(word, &env)).collect();
         let (own, shared) = (&container.security_context, &pod.security_context);
         let spec = Spec {
@@ -198,7 +215,8 @@ impl Deployments {
             hostname: deployment.name().chars().take(MAX_HOSTNAME).collect(),
             image: container.image.clone(),
             pull: container.image_pull_policy,
-            access: Access { keychain: pull_secrets::keychain(run, namespace, &logins).await?, ..Access::default() },
+            pin: pin(revision, &reference),
+            access: Access { keychain: logins.for_image(&reference), ..Access::default() },
             command: expanded(&container.command),
             args: expanded(&container.args),
             working_dir: container.working_dir.clone(),
@@ -217,5 +235,29 @@ impl Deployments {
             grace: Duration::from_secs(pod.termination_grace_period_seconds),
             secrets: sources.secrets,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flatplane_object::object;
+
+    use super::*;
+
+    #[test]
+    fn only_a_revisions_own_tag_is_pinned() {
+        let pinned = |name: &str, owner: &str, image: &str| {
+            let revision = object! {
+                "metadata": {"name": name, "labels": {PACKAGE_LABEL: "app"}, "ownerReferences": [{"name": owner}]},
+                "spec": {"image": "r.test/acme/app:v1"},
+                "status": {"resolvedImage": "docker.io/acme/app:v1"},
+            };
+            pin(&revision, &image.parse().unwrap())
+        };
+        let (name, image) = ("app-0123456789ab", "index.docker.io/acme/app:v1");
+        assert_eq!(pinned(name, "app", image).as_deref(), Some("0123456789ab"));
+        assert_eq!(pinned(name, "app", "r.test/acme/debug:v1"), None);
+        assert_eq!(pinned(name, "other", image), None);
+        assert_eq!(pinned("app-made-by-hand", "app", image), None);
     }
 }

@@ -98,6 +98,23 @@ impl Client {
         self.pointers().last(&name, &identity).await.map(|digest| digest.parse()).transpose()
     }
 
+    /// The digest whose hash begins with `start`. The reference must mean it the first time, and may move after that.
+    pub async fn pinned(&self, reference: &Reference, start: &str, access: &Access) -> Result<Digest> {
+        let name = format!("{reference} pinned to {start}");
+        let asked = Arc::new((self.clone(), reference.clone(), start.to_owned(), access.clone()));
+        let look_up = move || {
+            let asked = asked.clone();
+            async move {
+                let (client, reference, start, access) = &*asked;
+                let digest = client.resolve(reference, access).await?.value.to_string();
+                let fits = digest.split_once(':').is_some_and(|(_, hash)| hash.starts_with(start));
+                fits.then_some(digest).ok_or_else(|| Error::Moved { what: reference.to_string(), start: start.clone() })
+            }
+        };
+        // It outlasts a change of credentials, since a digest is no title to anything.
+        self.pointers().remember(&name, &Identity::default(), look_up).await?.parse()
+    }
+
     /// The tags of a reference's repository, in lexical order.
     pub async fn tags(&self, reference: &Reference, access: &Access) -> Result<Watched<Vec<String>>> {
         let (name, identity, places) = self.places(reference, " tags", access)?;

@@ -50,6 +50,8 @@ pub enum Error {
     Protocol { host: Host, reason: String },
     #[error("what {host} sent for {digest} has another digest")]
     WrongDigest { host: Host, digest: Digest },
+    #[error("{what} no longer means the digest that begins with {start}, and was not pulled while it did")]
+    Moved { what: String, start: String },
     #[error("{what} is larger than the limit of {limit} bytes")]
     TooLarge { what: String, limit: u64 },
 

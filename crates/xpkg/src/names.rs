@@ -1,8 +1,17 @@
 //! The names that Crossplane derives from packages. Objects in a cluster are found by them, so they must not differ.
 
+const HASH_LENGTH: usize = 12;
+
 /// The name of a revision or of a package file: up to 50 bytes of `name`, and 12 of a hash in hexadecimal.
 pub fn friendly_id(name: &str, hash: &str) -> String {
-    label(&name.bytes().take(50).chain([b'-']).chain(hash.bytes().take(12)).collect::<Vec<_>>())
+    label(&name.bytes().take(50).chain([b'-']).chain(hash.bytes().take(HASH_LENGTH)).collect::<Vec<_>>())
+}
+
+/// The start of the hash that `id` was made from, if it is a [`friendly_id`] of `name`.
+pub fn hash_in<'a>(id: &'a str, name: &str) -> Option<&'a str> {
+    let hash = id.rsplit('-').next()?;
+    (hash.len() == HASH_LENGTH && hash.bytes().all(|it| it.is_ascii_hexdigit()) && friendly_id(name, hash) == id)
+        .then_some(hash)
 }
 
 /// Text made into a DNS label. Capital letters are dropped, not lowered.

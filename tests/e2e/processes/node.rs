@@ -3,7 +3,10 @@
 use std::{fs, path::Path};
 
 use flatplane_object::{Id, Kind, Object, object};
-use flatplane_test_support::{registry::Registry, runtimes};
+use flatplane_test_support::{
+    registry::{Guard, PASSWORD, Registry, USERNAME},
+    runtimes,
+};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -13,7 +16,11 @@ use crate::harness::*;
 const NAMESPACE: &str = "crossplane-system";
 
 fn up(root: &Path, registry: &Registry) -> (Process, Kube) {
-    let up = Process::start(root, &["up", "--dir=plane", "--insecure-registry", registry.host()]);
+    up_with(root, registry, &[])
+}
+
+fn up_with(root: &Path, registry: &Registry, flags: &[&str]) -> (Process, Kube) {
+    let up = Process::start(root, &[&["up", "--dir=plane", "--insecure-registry", registry.host()], flags].concat());
     up.says("Ctrl-C stops everything");
     (up, Kube::new(&fs::read_to_string(root.join("plane/kubeconfig")).unwrap()))
 }
@@ -172,4 +179,38 @@ fn two_providers_keep_their_default_ports_and_the_api_server_calls_their_webhook
         invisible.set(&["metadata", "name"], "unseen");
         assert_mentions(&kube.refusal(&invisible), &[&format!("a Widget of {group} cannot be invisible")]);
     }
+}
+
+#[test]
+fn files_wait_for_a_private_provider_which_keeps_its_image_when_the_tag_moves() {
+    let (root, registry) = (scratch("processes-private"), block_on(Registry::start(Guard::PlainPassword)));
+    let group = "private.processes.test";
+    let meta = "{apiVersion: meta.pkg.crossplane.io/v1, kind: Provider, metadata: {name: private}}";
+    let yaml = format!("{meta}\n---\n{}", runtimes::provider_objects(group));
+    let image = push(&registry, "private", &package(&yaml, &runtimes::provider(group, "accepted")));
+
+    let login = |password| json!({"username": USERNAME, "password": password});
+    let at = |path| format!("{}/{path}", registry.host());
+    let logins = json!({"auths": {at("a"): login("wrong"), at("test"): login(PASSWORD), at("z"): login("wrong")}});
+    let widget = |name| object! {"apiVersion": format!("{group}/v1"), "kind": "Widget", "metadata": {"name": name, "namespace": "default"}, "spec": {"forProvider": {"color": "teal"}}};
+    let provider = object! {"apiVersion": "pkg.crossplane.io/v1", "kind": "Provider", "metadata": {"name": "private"}, "spec": {"package": image, "packagePullSecrets": [{"name": "pull"}]}};
+    let secret = object! {"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/dockerconfigjson", "metadata": {"name": "pull", "namespace": NAMESPACE}, "stringData": {".dockerconfigjson": logins.to_string()}};
+    let files = [&widget("first"), &provider, &secret].map(|object| object.as_value().to_string());
+    fs::write(root.join("all.yaml"), files.join("\n---\n")).unwrap();
+    let (mut process, kube) = up_with(&root, &registry, &["-f", "all.yaml"]);
+    kube.wait_for(&widget("first").id(), "/status/atProvider/release", "accepted");
+    process.signal(Signal::TERM);
+    assert!(process.exit().success());
+
+    // The package manager refuses this one, as it would for a signature.
+    push(&registry, "private", &package("{}", &runtimes::provider(group, "refused")));
+    let (_process, kube) = up_with(&root, &registry, &["-f", "all.yaml"]);
+    kube.condition(&provider.id(), "Installed", false, "cannot unpack package");
+    let running = || processes_with("REVISION_NAME=private-");
+    let before = until(running, |found| !found.is_empty());
+    kill_process(Pid::from_raw(before[0]).unwrap(), Signal::KILL).unwrap();
+    until(running, |found| !found.is_empty() && *found != before);
+    eventually(|| kube.create(&widget("second")));
+    let second = kube.wait(&widget("second").id(), |it| it.get(&["status", "atProvider", "release"]).is_some());
+    assert_eq!(second.text(&["status", "atProvider", "release"]), Some("accepted"));
 }
