@@ -2,6 +2,7 @@
 
 use std::{fs, path::Path};
 
+use flatplane_api::package::PackageKind;
 use flatplane_object::{Id, Kind, Object, object};
 use flatplane_test_support::{
     registry::{Guard, PASSWORD, Registry, USERNAME},
@@ -213,4 +214,73 @@ fn files_wait_for_a_private_provider_which_keeps_its_image_when_the_tag_moves() 
     eventually(|| kube.create(&widget("second")));
     let second = kube.wait(&widget("second").id(), |it| it.get(&["status", "atProvider", "release"]).is_some());
     assert_eq!(second.text(&["status", "atProvider", "release"]), Some("accepted"));
+}
+
+/// The earlier folder is made by taking from a new one all that `up` did not yet keep there.
+#[test]
+fn a_folder_from_before_packages_ran_opens_whole() {
+    const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/quickstart");
+    const EARLIER_KINDS: [&str; 8] = [
+        "App",
+        "CompositeResourceDefinition",
+        "Composition",
+        "CompositionRevision",
+        "EnvironmentConfig",
+        "Function",
+        "FunctionRevision",
+        "Lock",
+    ];
+    let (root, registry) = (scratch("processes-earlier"), registry());
+    let stop = |mut process: Process| {
+        process.signal(Signal::TERM);
+        assert!(process.exit().success());
+    };
+    let shop = |version, kind| Kind::new(version, kind).in_namespace(Some("default"), "shop");
+    let (app, map) = (shop("example.org/v1", "App"), shop("v1", "ConfigMap"));
+    let (functions, revisions) = (PackageKind::Function.kind(), PackageKind::Function.revision_kind());
+    let (process, kube) = up_with(&root, &registry, &["-f", EXAMPLE]);
+    kube.condition(&app, "Ready", true, "");
+    kube.list(&functions, None, "").iter().for_each(|it| drop(kube.condition(&it.id(), "Healthy", true, "")));
+    stop(process);
+
+    let (process, kube) = up_with(&root, &registry, &["--no-engine"]);
+    for crd in kube.list(&Kind::crd(), None, "") {
+        if !EARLIER_KINDS.contains(&crd.text(&["spec", "names", "kind"]).unwrap()) {
+            let version = crd.items(&["status", "storedVersions"])[0].as_str().unwrap();
+            let [group, kind] =
+                [&["spec", "group"][..], &["spec", "names", "kind"]].map(|path| crd.text(path).unwrap());
+            for object in kube.list(&Kind::new(&format!("{group}/{version}"), kind), None, "") {
+                kube.patch(&object.id(), json!({"metadata": {"finalizers": null}}));
+            }
+            let id = Kind::crd().named(crd.name());
+            kube.delete(&id);
+            kube.gone(&id);
+        }
+    }
+    for secret in kube.list(&Kind::secret(), Some(NAMESPACE), "") {
+        kube.delete(&Kind::secret().in_namespace(Some(NAMESPACE), secret.name()));
+    }
+    for revision in kube.list(&revisions, None, "") {
+        let mut spec = revision.get(&["spec"]).unwrap().as_object().unwrap().clone();
+        spec.retain(|field, _| !["image", "desiredState", "revision"].contains(&field.as_str()));
+        spec.values_mut().for_each(|value| *value = Value::Null);
+        kube.patch(&revision.id(), json!({"metadata": {"finalizers": null}, "spec": spec}));
+    }
+    let waiting = install(&kube, "Function", "python", &push(&registry, "function", &function()), "default");
+    let mut kept = [&app, &map, &shop("v1", "Service"), &waiting].map(|id| kube.exists(id)).to_vec();
+    kept.extend([&functions, &revisions].into_iter().flat_map(|kind| kube.list(kind, None, "")));
+    stop(process);
+    fs::remove_dir(root.join("plane/logs/packages")).unwrap();
+    fs::write(root.join("plane/flatplane-format"), "1\n").unwrap();
+
+    let (_process, kube) = up(&root, &registry);
+    kube.condition(&waiting, "Healthy", true, "");
+    kube.patch(&app, json!({"spec": {"greeting": "welcome back"}}));
+    kube.wait_for(&map, "/data/greeting", "welcome back");
+    kube.list(&functions, None, "").iter().for_each(|it| drop(kube.condition(&it.id(), "Healthy", true, "")));
+    for earlier in kept {
+        let now = kube.exists(&earlier.id());
+        assert_eq!((now.uid(), now.is_deleting()), (earlier.uid(), false), "{}", earlier.id());
+    }
+    assert_eq!(kube.list(&revisions, None, "").len(), 3);
 }
