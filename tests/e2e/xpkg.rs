@@ -95,6 +95,7 @@ fn a_runtime_comes_from_docker_or_else_from_its_registry() {
     block_on(Package::default().layer(Layer::default().file("app", 0o755, "pulled")).push(&registry, "base", "v1"));
     let build = format!("build -o app.xpkg --embed-runtime-image {host}/base:v1 {trust}");
     project.refuses("build --embed-runtime-image base", "Docker is not installed, and base names no registry");
+    project.refuses("build --embed-runtime-image-tarball .", ". is a folder");
     project.refuses(&build, "needs credentials");
     project.write("config.json", json!({"auths": {host: {"username": USERNAME, "password": PASSWORD}}}).to_string());
     project.run(&build).unwrap();

@@ -31,6 +31,7 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
 }
 
 fn read_image(path: &Path) -> anyhow::Result<Artifact> {
+    anyhow::ensure!(!path.is_dir(), "{} is a folder; name a file", path.display());
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(flatplane_xpkg::build::read_file(&path.display().to_string(), file)?)
 }
