@@ -174,7 +174,7 @@ fn docker_is_used_when_it_is_asked_for_or_user_namespaces_are_forbidden() {
     let (scene, function) = (Scene::new(), block_on(PythonFunction::start(&["--insecure"])));
     let image = format!("{}/test/function:v1", scene.registry.host());
     scene.write(&image, json!({}), "show(ran=True)");
-    scene.refuses(FORBIDDEN, &["cannot make a user namespace", "no `docker` on PATH", "AppArmor", "Development"]);
+    scene.refuses(FORBIDDEN, &["user.max_user_namespaces", "no `docker` on PATH", "AppArmor", "Development"]);
 
     let stand_in = include_str!("docker.sh").replace("ADDRESS", function.address());
     fs::write(scene.path().join("docker.sh"), stand_in).unwrap();

@@ -116,7 +116,11 @@ fn enter() -> io::Result<u8> {
 /// The one user that an ordinary user may map is itself. It takes the number that the program expects.
 fn enter_user_namespace(launch: &Launch) -> io::Result<()> {
     let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
-    unshare(UnshareFlags::NEWUSER)?;
+    unshare(UnshareFlags::NEWUSER).map_err(|error| match error {
+        // The system's own words would blame the disk.
+        rustix::io::Errno::NOSPC => io::Error::other("the limit user.max_user_namespaces allows no more"),
+        error => error.into(),
+    })?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{} {user} 1", launch.user))?;
     fs::write("/proc/self/gid_map", format!("{} {group} 1", launch.group))?;
