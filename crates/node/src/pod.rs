@@ -25,6 +25,8 @@ const SETTLED: Duration = Duration::from_secs(5);
 const OVERDUE: Duration = Duration::from_secs(30);
 /// Ctrl-C does not wait out a Pod's grace period.
 const LAST_GRACE: Duration = Duration::from_secs(3);
+const WITHOUT_A_RUNTIME: &str =
+    "Or use a cluster with nodes, or start a function yourself and annotate it flatplane.dev/endpoint";
 
 /// All that a start needs. As in a Pod, a newer one takes effect at the next start.
 #[derive(Clone)]
@@ -156,7 +158,7 @@ impl Keeper {
 
     async fn launch(&self, recipe: &Recipe) -> Result<Container, String> {
         let settings = &self.machine.settings;
-        let runtime = self.machine.runtime().await.map_err(|error| error.to_string())?;
+        let runtime = self.machine.runtime().await.map_err(|error| format!("{error}. {WITHOUT_A_RUNTIME}"))?;
         if let Some(account) = &recipe.account {
             account.issue(&settings.kubernetes, &self.volumes).await?;
         }
@@ -179,6 +181,12 @@ impl Keeper {
     }
 
     fn set(&self, state: State) {
+        // Whoever started `up` is looking at its terminal. Attempts that go on failing are not repeated there.
+        if let State::Failing(why) = &state
+            && !matches!(*self.state.borrow(), State::Failing(_))
+        {
+            tracing::warn!("{} is unavailable: {why}", self.deployment);
+        }
         self.state.send_if_modified(|current| std::mem::replace(current, state.clone()) != state);
     }
 }

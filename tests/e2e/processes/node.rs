@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 use flatplane_api::package::PackageKind;
 use flatplane_object::{Id, Kind, Object, object};
 use flatplane_test_support::{
+    package::Package,
     registry::{Guard, PASSWORD, Registry, USERNAME},
     runtimes,
 };
@@ -120,6 +121,7 @@ fn a_function_runs_as_its_deployment_says_until_up_ends() {
     kube.apply(&composition("import os\nprint(f\"<{open('/login/word').read()}>\", flush=True)\nos._exit(3)"));
     let ended = kube.condition(&deployment, "Available", false, "exit status: 3");
     assert_mentions(&ended.message, &["<<redacted>>"]);
+    assert!(!process.says("<<redacted>>").contains("-secret"));
     kube.apply(&composition(SCRIPT));
 
     configure(&kube, "scripted", 1, pod("--unheard-of=$(WORD)"));
@@ -180,6 +182,15 @@ fn two_providers_keep_their_default_ports_and_the_api_server_calls_their_webhook
         invisible.set(&["metadata", "name"], "unseen");
         assert_mentions(&kube.refusal(&invisible), &[&format!("a Widget of {group} cannot be invisible")]);
     }
+
+    // An upgrade that cannot start says why, and the earlier process goes on converting.
+    let (_, group, provider) = &providers[0];
+    let meta = "{apiVersion: meta.pkg.crossplane.io/v1, kind: Provider, metadata: {name: red}}";
+    let hollow = Package::new(&format!("{meta}\n---\n{}", runtimes::provider_objects(group))).entrypoint(&["/absent"]);
+    install(&kube, "Provider", "red", &push(&registry, "hollow", &hollow), "default");
+    assert_mentions(&kube.condition(provider, "Healthy", false, "cannot run /absent").message, &["still serves"]);
+    let older = Kind::new(&format!("{group}/v1alpha1"), "Widget").in_namespace(Some("default"), "w");
+    kube.wait_for(&older, "/spec/forProvider/colour", "teal");
 }
 
 #[test]

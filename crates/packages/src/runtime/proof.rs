@@ -65,10 +65,12 @@ pub(super) async fn of(run: &Run, deployment: &Object, is_function: bool) -> Res
         // Where there are no nodes, whoever stands in for them says Available only of a process that listens.
         // Kubernetes' own controller, known by Progressing, says it of no Pod at all if the strategy allows that.
         let runs = count(&["status", "availableReplicas"]) > 0 || deployment.condition("Progressing").is_none();
-        return Ok(if runs && is_available(deployment) && is_observed(deployment) {
-            Proof::Proved
-        } else {
-            not_started
+        return Ok(match deployment.condition("Available").filter(|_| is_observed(deployment)) {
+            Some(available) if available.is_true() && runs => Proof::Proved,
+            Some(available) if !available.is_true() && !available.message.is_empty() => {
+                Proof::Pending(format!("is unavailable: {}", available.message))
+            }
+            _ => not_started,
         });
     }
     if !is_observed(deployment) || count(&["status", "updatedReplicas"]) == 0 {
