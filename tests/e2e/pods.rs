@@ -3,10 +3,12 @@
 //! They share one installation of the chart. Those in `whole` change it or need it quiet, and take turns.
 
 mod configurations;
+mod endpoints;
 mod engine;
 mod functions;
 mod install;
 mod node;
+mod outside;
 mod packages;
 mod providers;
 mod proxy;

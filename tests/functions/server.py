@@ -13,6 +13,7 @@ import argparse
 import ast
 import asyncio
 import inspect
+import pathlib
 import sys
 
 import grpc
@@ -57,10 +58,34 @@ class Scripted(grpcv1.FunctionRunnerServiceServicer):
         return scope["rsp"]
 
 
+class Gateway(grpc.aio.ServerInterceptor):
+    """Asks for a bearer token, and says NOT_SERVING once `state["draining"]` is set."""
+
+    def __init__(self, token, state):
+        self.token, self.state = token, state
+
+    async def intercept_service(self, continuation, details):
+        """Choose who answers a call."""
+        given = dict(details.invocation_metadata).get("authorization")
+
+        async def refuse(_, context):
+            await context.abort(grpc.StatusCode.UNAUTHENTICATED, f"who is {given}?")
+
+        async def not_serving(*_):
+            return b"\x08\x02"
+
+        if given != f"Bearer {self.token}":
+            return grpc.unary_unary_rpc_method_handler(refuse)
+        if "Health" in details.method and self.state.get("draining"):
+            return grpc.unary_unary_rpc_method_handler(not_serving)
+        return await continuation(details)
+
+
 async def serve(args):
     """Serve as `runtime.serve` does, which cannot tell its port or leave out v1."""
-    server = grpc.aio.server(options=OPTIONS)
     function = Scripted()
+    gateways = [Gateway(args.token, function.state)] if args.token else []
+    server = grpc.aio.server(options=OPTIONS, interceptors=gateways)
     if not args.v1beta1_only:
         grpcv1.add_FunctionRunnerServiceServicer_to_server(function, server)
     beta = runtime.BetaFunctionRunner(wrapped=function)
@@ -68,6 +93,10 @@ async def serve(args):
 
     if args.insecure:
         port = server.add_insecure_port(args.address)
+    elif args.token:
+        folder = pathlib.Path(args.tls_certs_dir)
+        pair = [(folder / name).read_bytes() for name in ("tls.key", "tls.crt")]
+        port = server.add_secure_port(args.address, grpc.ssl_server_credentials([pair]))
     else:
         credentials = runtime.load_credentials(args.tls_certs_dir)
         port = server.add_secure_port(args.address, credentials)
@@ -82,6 +111,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--address", default="127.0.0.1:0", help="HOST:PORT to bind")
     parser.add_argument("--v1beta1-only", action="store_true", help="do not serve v1")
+    parser.add_argument("--token", help="ask for this, and for no client certificate")
     transport = parser.add_mutually_exclusive_group(required=True)
     transport.add_argument("--insecure", action="store_true", help="use plain text")
     transport.add_argument("--tls-certs-dir", help="has tls.crt, tls.key and ca.crt")

@@ -1,8 +1,10 @@
 //! The one resolver from a step's function to a built-in or a gRPC client.
 
 mod clients;
+mod deadline;
 mod metrics;
 mod placement;
+mod pulse;
 mod stand_in;
 mod turns;
 
@@ -16,7 +18,7 @@ use flatplane_engine::{Run, metrics::Labels};
 use flatplane_function::{Error, Function, Request, Response};
 use flatplane_object::Object;
 use flatplane_plan::Reader;
-pub use flatplane_remote::Names;
+pub use flatplane_remote::{Cluster, Names};
 use prometheus_client::registry::Registry;
 use tokio::{
     sync::Semaphore,
@@ -28,7 +30,9 @@ pub use self::{
     placement::{Placement, Unrunnable},
     stand_in::{REPLACEABLE, has_builtin},
 };
-use self::{clients::Clients, metrics::Metrics, placement::Runtime, turns::Blocking};
+use self::{
+    clients::Clients, deadline::StepDeadline, metrics::Metrics, placement::Runtime, pulse::Pulse, turns::Blocking,
+};
 use crate::pull_secrets;
 
 /// How many templates run at once. Each can take some hundred megabytes before it reaches a limit.
@@ -39,10 +43,16 @@ const TEMPLATE_THREADS: usize = 8;
 pub struct Settings {
     /// The most that one pipeline's calls may take together.
     pub timeout: Duration,
+    /// The same for one step, unless its Function says otherwise.
+    pub step_timeout: Option<Duration>,
     /// The most calls that one endpoint gets at once.
     pub concurrency: usize,
     /// For endpoints that are not marked insecure.
     pub identity: Identity,
+    /// Whether an endpoint that says nothing of TLS is called in plain text, unless it is a package's Pod.
+    pub insecure: bool,
+    /// Where we run outside it, the cluster through whose API server Services are reached.
+    pub cluster: Option<Cluster>,
     /// Where Secrets are, and where packages run.
     pub namespace: String,
     /// The built-ins' flags. `None` turns them all off.
@@ -116,10 +126,12 @@ pub(crate) struct ForRun<'a> {
     deadline: Instant,
 }
 
-/// A function with the run's deadline and the metrics around it.
+/// A function with its step's deadline and the metrics around it.
 struct Call<'a> {
     within: ForRun<'a>,
     function: Arc<dyn Function>,
+    deadline: StepDeadline,
+    pulse: Option<Arc<Pulse>>,
     name: String,
     labels: Labels,
 }
@@ -133,33 +145,37 @@ impl Functions for ForRun<'_> {
         let object = object.ok_or_else(|| Error(format!("there is no Function {name:?}")))?;
         let unhealthy = |why: String| Error(format!("Function {name:?} is unhealthy: {why}"));
         let runtime = self.resolver.runtime(&object, self.run).await.map_err(|error| unhealthy(error.to_string()))?;
+        let deadline = StepDeadline::new(&object, &self.resolver.settings, self.deadline).map_err(unhealthy)?;
+        let mut pulse = None;
         let (function, target): (Arc<dyn Function>, String) = match runtime.map_err(|cannot| unhealthy(cannot.why))? {
             Runtime::Builtin(builtin, version) => {
                 self.resolver.forget(&name);
                 let function = self.resolver.builtin((builtin, version), &object, self.run).await;
                 (function.map_err(|why| Error(format!("Function {name:?}: {why}")))?, "builtin".to_owned())
             }
-            Runtime::Endpoint(address, client) => (Arc::new(client), address),
+            Runtime::Endpoint(address, mut remote) => {
+                (remote.deadline, pulse) = (Some(deadline.at), Some(remote.pulse.clone()));
+                (Arc::new(remote), address)
+            }
         };
         let package = object.text(&["spec", "package"]).unwrap_or_default().to_owned();
         let labels = vec![("function_name", name.clone()), ("function_package", package), ("grpc_target", target)];
-        Ok(Box::new(Call { within: *self, function, name, labels }))
+        Ok(Box::new(Call { within: *self, function, deadline, pulse, name, labels }))
     }
 }
 
 #[async_trait]
 impl Function for Call<'_> {
     async fn run(&self, request: &Request) -> Result<Response, Error> {
-        let ForRun { resolver, run, deadline } = self.within;
+        let ForRun { resolver, run, .. } = self.within;
         resolver.metrics.began(&self.labels);
         let began = Instant::now();
-        let result = run.wait_for(timeout_at(deadline, self.function.run(request))).await.unwrap_or_else(|_| {
-            let limit = resolver.settings.timeout;
-            Err(Error(format!(
-                "timed out: Function {:?} had not answered when the pipeline's {limit:?} were up",
-                self.name
-            )))
-        });
+        let before = self.pulse.as_ref().map(|pulse| (pulse, pulse.returns()));
+        let result = run.wait_for(timeout_at(self.deadline.at, self.function.run(request))).await;
+        let result = result.unwrap_or_else(|_| Err(Error(self.deadline.missed_by(&self.name))));
+        if let (Err(_), Some((pulse, returns))) = (&result, before) {
+            run.wake_on(&self.name, &pulse.return_after(returns));
+        }
         for source in result.iter().flat_map(|response| &response.sources) {
             source.moved.iter().for_each(|moved| run.wake_on(&source.name, moved));
         }

@@ -65,6 +65,61 @@ impl Candidate {
     pub const CORE: &str = "crossplane-leader-election-core";
     /// The RBAC manager's Lease, which is Crossplane's too.
     pub const RBAC: &str = "crossplane-leader-election-rbac";
+
+    /// Ends when another is seen to renew our Lease, which a dead holder does not. Once we hold it, it never ends.
+    pub async fn rival(&self, api: &Api) -> Rival {
+        let (election, mut seen) = (Election::new(api.clone(), Fence::default(), self.clone()), None);
+        loop {
+            // The election itself reports a Lease that cannot be read.
+            if let Ok(Some(lease)) = election.read().await {
+                let is_renewed =
+                    seen.replace(lease.get(&["spec"]).cloned()).is_some_and(|was| was.as_ref() != lease.get(&["spec"]));
+                match Rival::of(&lease) {
+                    Some(rival) if rival.holder == self.identity => return std::future::pending().await,
+                    Some(rival) if is_renewed => return rival,
+                    _ => {}
+                }
+            }
+            sleep(RETRY_EVERY).await;
+        }
+    }
+
+    /// Who holds a Lease of this name in another namespace, which the election does not look at. As we cannot watch each
+    /// for a minute, this trusts its holder's clock.
+    pub async fn rival_elsewhere(&self, api: &Api) -> Result<Option<Rival>, ApiError> {
+        let path = format!("{}?fieldSelector=metadata.name%3D{}", leases().collection(None), self.lease);
+        let list: Object = match api.get(&path).await {
+            Ok(bytes) => serde_json::from_slice(&bytes).map_err(ApiError::garbled)?,
+            Err(error) if error.code == Some(403) => {
+                tracing::warn!("cannot look for an engine in other namespaces: {error}");
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
+        };
+        let is_current = |lease: &Object| {
+            let renewed = lease.text(&["spec", "renewTime"]).and_then(|time| time.parse::<jiff::Timestamp>().ok());
+            renewed.is_some_and(|at| {
+                jiff::Timestamp::now().duration_since(at).as_secs_f64() < duration(lease).as_secs_f64()
+            })
+        };
+        let leases = list.items(&["items"]).iter().cloned().filter_map(Object::from_value).filter(is_current);
+        Ok(leases.filter_map(|lease| Rival::of(&lease)).find(|rival| rival.namespace != self.namespace))
+    }
+}
+
+/// Another process that holds a Lease.
+#[derive(Debug)]
+pub struct Rival {
+    /// Its identity.
+    pub holder: String,
+    /// The Lease's namespace.
+    pub namespace: String,
+}
+
+impl Rival {
+    fn of(lease: &Object) -> Option<Self> {
+        Some(Self { holder: holder(lease)?.to_owned(), namespace: lease.namespace()?.to_owned() })
+    }
 }
 
 /// The lease was lost, and all writes have stopped.
@@ -89,8 +144,7 @@ enum Attempt {
 
 impl Election {
     pub(crate) fn new(api: Api, fence: Fence, candidate: Candidate) -> Self {
-        let leases = Resource::new(Kind::new("coordination.k8s.io/v1", "Lease"), "leases", true);
-        Self { api, fence, candidate, leases, observed: None, held_until: Instant::now() }
+        Self { api, fence, candidate, leases: leases(), observed: None, held_until: Instant::now() }
     }
 
     /// Returns once we hold the lease. Until then `waiting` is told why not, as an error if it is not a rival.
@@ -184,8 +238,7 @@ impl Election {
         let record = lease.get(&["spec"]).cloned();
         self.observed.take_if(|(known, _)| *known != record);
         let (_, since) = self.observed.get_or_insert((record, Instant::now()));
-        let duration = lease.get(&["spec", "leaseDurationSeconds"]).and_then(Value::as_u64);
-        since.elapsed() > duration.map_or(DURATION, Duration::from_secs)
+        since.elapsed() > duration(lease)
     }
 
     async fn create(&self, lease: &Object) -> Result<(), ApiError> {
@@ -212,6 +265,14 @@ impl Election {
     fn path(&self) -> String {
         format!("{}/{}", self.leases.collection(Some(&self.candidate.namespace)), self.candidate.lease)
     }
+}
+
+fn leases() -> Resource {
+    Resource::new(Kind::new("coordination.k8s.io/v1", "Lease"), "leases", true)
+}
+
+fn duration(lease: &Object) -> Duration {
+    lease.get(&["spec", "leaseDurationSeconds"]).and_then(Value::as_u64).map_or(DURATION, Duration::from_secs)
 }
 
 fn holder(lease: &Object) -> Option<&str> {

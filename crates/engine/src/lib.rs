@@ -28,7 +28,7 @@ mod store;
 pub use api::Api;
 pub use controller::{Controller, Failure};
 pub use engine::Engine;
-pub use lease::{Candidate, LeaseLost};
+pub use lease::{Candidate, LeaseLost, Rival};
 pub use outside::Change;
 pub use run::Run;
 pub use store::Health;

@@ -1,10 +1,16 @@
 //! `flatplane core start`: the engine against any cluster.
 
-use std::{net::IpAddr, path::PathBuf, sync::Arc};
+mod insecure;
 
-use anyhow::Context;
+use std::{
+    net::{IpAddr, Ipv4Addr},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use anyhow::{Context, ensure};
 use clap::{ArgAction, builder::BoolishValueParser};
-use flatplane_controllers::usages::Guard;
+use flatplane_controllers::{functions::Cluster, usages::Guard};
 use flatplane_engine::Api;
 use flatplane_packages::setup::Activations;
 use flatplane_serve::webhook::Webhook;
@@ -26,13 +32,18 @@ pub(crate) struct Args {
     #[arg(require_equals = true, default_missing_value = "true", action = ArgAction::Set)]
     #[arg(value_parser = BoolishValueParser::new())]
     leader_election: bool,
-    /// The address that every port listens on [default: all]
+    /// For development, outside the cluster: call functions in plain text, and those in Pods through the API server.
+    /// Exit if another engine is at work.
+    #[arg(long)]
+    insecure: bool,
+    /// The address that every port listens on [default: all, or 127.0.0.1 with --insecure]
     #[arg(long, value_name = "IP")]
     bind_address: Option<IpAddr>,
     /// The port of /healthz and /readyz. 0 takes a free one.
     #[arg(long, env = "HEALTH_PROBE_PORT", value_name = "PORT", default_value_t = 8081)]
     health_probe_port: u16,
-    /// The port of /metrics. 0 takes a free one.
+    /// The port of /metrics. 0 takes a free one, as --insecure does by default.
+    #[arg(default_value_if("insecure", "true", "0"))]
     #[arg(long, env = "METRICS_PORT", value_name = "PORT", default_value_t = 8080)]
     metrics_port: u16,
     /// Serve /metrics. With `=false`, its port is not bound.
@@ -55,8 +66,20 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let stop = signals::stop_token()?;
     let config = args.cluster.config().await?;
-    let mut plane =
-        Plane::new(config.clone(), &args.engine, args.engine.functions(Command::Cluster, &args.setup.namespace)?)?;
+    let mut functions = args.engine.functions(Command::Cluster, &args.setup.namespace)?;
+    if args.insecure {
+        ensure!(args.leader_election, "--insecure needs leader election, which keeps it from fighting another engine");
+        ensure!(
+            args.setup.webhook_service_name.is_none()
+                || !args.setup.enable_webhooks
+                || args.tls_server_certs_dir.is_some(),
+            "--webhook-service-name would send the API server to a webhook that nobody serves: it calls only over TLS, \
+             so give --tls-server-certs-dir too"
+        );
+        functions.insecure = true;
+        functions.cluster = Some(Cluster::new(config.clone()).context("cannot make a client from the kubeconfig")?);
+    }
+    let mut plane = Plane::new(config.clone(), &args.engine, functions)?;
     let listeners = args.listen(&config).await?;
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
@@ -69,21 +92,35 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 
     let keeper = Arc::new(args.setup.keeper(&args.engine.packages.account, &args.engine.runtimes.certificates));
     plane.controllers.push(keeper.clone());
+    let webhook = listeners.webhook.as_ref().map(|(webhook, _)| webhook.address());
     let (engine, defaults) = (plane.engine.clone(), args.setup.defaults(Activations::AllInNewCluster));
     let set_up = async {
         defaults.install(&engine).await;
         // Trouble here must not hold up composites. As a controller, the keeper reports it and tries again.
         let _ = keeper.keep(&engine.once()).await;
+        if args.insecure {
+            insecure::tell_of_webhooks(&engine.once(), webhook).await;
+        }
     };
     let candidate = args.leader_election.then(|| cluster::candidate(args.setup.namespace));
-    plane.run(candidate, set_up, listeners, &stop).await?;
+    let guest = candidate.clone().filter(|_| args.insecure);
+    let address = listeners.health.address().ip();
+    let run = plane.run(candidate, set_up, listeners, &stop);
+    match guest {
+        Some(candidate) => {
+            insecure::warn(address);
+            insecure::unless_taken(&candidate, Api::new(config)?, &stop, run).await?;
+        }
+        None => run.await?,
+    }
     tracing::info!("stopped");
     Ok(())
 }
 
 impl Args {
     async fn listen(&self, config: &kube::Config) -> anyhow::Result<Listeners> {
-        let bind = async |port, flag: &'static str| cluster::listen(self.bind_address, port).await.context(flag);
+        let address = self.bind_address.or(self.insecure.then_some(Ipv4Addr::LOCALHOST.into()));
+        let bind = async |port, flag: &'static str| cluster::listen(address, port).await.context(flag);
         let health = bind(self.health_probe_port, "--health-probe-port").await?;
         let metrics = if self.enable_metrics { Some(bind(self.metrics_port, "--metrics-port").await?) } else { None };
         let webhook = match self.tls_server_certs_dir.clone().filter(|_| self.setup.enable_webhooks) {

@@ -61,7 +61,7 @@ pub(crate) struct SetupArgs {
     pub(crate) enable_webhooks: bool,
     /// The Service through which the API server is to call the webhook [default: none, and no configuration]
     #[arg(long, value_name = "NAME", env = "WEBHOOK_SERVICE_NAME")]
-    webhook_service_name: Option<String>,
+    pub(crate) webhook_service_name: Option<String>,
     /// That Service's namespace [default: --namespace]
     #[arg(long, value_name = "NAME", env = "WEBHOOK_SERVICE_NAMESPACE")]
     webhook_service_namespace: Option<String>,

@@ -39,6 +39,10 @@ pub(crate) struct Args {
     /// How long one run of a pipeline may take.
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     pipeline_timeout: Duration,
+    /// How long one step may take, unless its Function has the annotation flatplane.dev/timeout [default: what is left
+    /// of --pipeline-timeout]
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    step_timeout: Option<Duration>,
     /// Run the common functions in this process. With `=false`, every function needs its real image.
     #[arg(long, value_name = "BOOL", default_value_t = true, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
@@ -69,10 +73,13 @@ impl Args {
     pub(crate) fn functions(&self, command: Command, namespace: &str) -> anyhow::Result<Settings> {
         Ok(Settings {
             timeout: self.pipeline_timeout,
+            step_timeout: self.step_timeout,
             concurrency: self.max_concurrent_reconciles.get().into(),
             identity: self.runtimes.identity()?,
             external: self.packages.package_runtime.of(PackageKind::Function) == Runtime::External,
             names: None,
+            insecure: false,
+            cluster: None,
             namespace: namespace.to_owned(),
             builtins: self.enable_builtin_functions.then(|| self.builtins.options(command)).transpose()?,
         })

@@ -58,7 +58,10 @@ impl Controller for Packages {
         own.sort_by_key(|revision| Reverse(revisions::number(revision)));
 
         let placement = self.context.placement(run, &package).await?;
-        let mut report = Report { package: &package, now: run.now(), notes: Vec::new() };
+        let mut report = Report { package: &package, now: run.now(), notes: Vec::new(), trouble: None };
+        if let Some(Ok(_)) = placement {
+            report.trouble = self.context.runtime.functions.trouble(&package, run).await?;
+        }
         let target = match placement {
             Some(Err(Unrunnable { why, may_pass })) => Err(Hindrance::Unrunnable { why, may_pass }),
             Some(Ok(image @ Placement::Image(_))) => {

@@ -32,8 +32,19 @@ pub(crate) struct Balancer {
 
 pub(crate) struct Backend {
     route: Route,
-    pub(crate) channel: Channel,
+    channel: Mutex<Channel>,
     failed: Mutex<Option<Instant>>,
+}
+
+impl Backend {
+    pub(crate) fn channel(&self) -> Channel {
+        self.channel.lock().clone()
+    }
+
+    /// Notes that it answers.
+    pub(crate) fn trust(&self) {
+        *self.failed.lock() = None;
+    }
 }
 
 #[derive(Default)]
@@ -78,6 +89,13 @@ impl Balancer {
         self.state.lock().answered = None;
     }
 
+    /// Gives later calls a new connection, as a dead one can look open for minutes. Calls under way keep theirs.
+    pub(crate) fn reconnect(&self, backend: &Backend) {
+        if let Ok(channel) = self.target.channel(&backend.route) {
+            *backend.channel.lock() = channel;
+        }
+    }
+
     async fn refresh(&self) {
         let began = Instant::now();
         let _asking = self.asking.lock().await;
@@ -116,7 +134,13 @@ impl State {
             match known.iter().find(|backend| backend.route == route) {
                 Some(backend) => self.backends.push(backend.clone()),
                 None => match target.channel(&route) {
-                    Ok(channel) => self.backends.push(Arc::new(Backend { route, channel, failed: Mutex::default() })),
+                    Ok(channel) => {
+                        self.backends.push(Arc::new(Backend {
+                            route,
+                            channel: channel.into(),
+                            failed: Mutex::default(),
+                        }));
+                    }
                     Err(error) => self.trouble = error.to_string(),
                 },
             }

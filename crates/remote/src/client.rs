@@ -5,14 +5,28 @@ use std::{fmt, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use flatplane_function::{Function, Request, Response};
 use http::uri::PathAndQuery;
-use tokio::time::{Instant, sleep};
-use tonic::{Code, Status, client::Grpc, transport::Channel};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
+};
+use tonic::{Code, Status, client::Grpc};
 use tonic_prost::ProstCodec;
 
-use crate::{Error, Network, Transport, balance::Balancer, decode, encode, endpoint::Target, failure::Failure, wire};
+use crate::{
+    Error, Network, Transport,
+    balance::{Backend, Balancer},
+    decode, encode,
+    endpoint::Target,
+    failure::Failure,
+    transport::Token,
+    wire,
+};
 
 const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
 const V1BETA1: &str = "/apiextensions.fn.proto.v1beta1.FunctionRunnerService/RunFunction";
+const HEALTH: &str = "/grpc.health.v1.Health/Check";
+/// Of that protocol's `ServingStatus`.
+const NOT_SERVING: i32 = 2;
 
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const RETRY_EVERY: Duration = Duration::from_millis(100);
@@ -28,6 +42,7 @@ pub struct Client(Arc<Shared>);
 struct Shared {
     address: String,
     balancer: Balancer,
+    token: Option<Token>,
 }
 
 impl Client {
@@ -39,7 +54,11 @@ impl Client {
     /// The same by way of `network`.
     pub fn over(network: Network, endpoint: &str, transport: &Transport) -> Result<Self, Error> {
         let balancer = Balancer::new(Target::new(endpoint, transport)?, network);
-        Ok(Self(Arc::new(Shared { address: endpoint.to_owned(), balancer })))
+        let token = match transport {
+            Transport::Tls(tls) => tls.token.as_deref().map(Token::new).transpose()?,
+            Transport::Insecure => None,
+        };
+        Ok(Self(Arc::new(Shared { address: endpoint.to_owned(), balancer, token })))
     }
 
     /// Like [`Function::run`], but waits for a function that is still starting. `waiting` hears of each failed try.
@@ -50,8 +69,8 @@ impl Client {
     ) -> Result<Response, flatplane_function::Error> {
         let request = encode::request(request);
         loop {
-            match self.call(&request).await {
-                Err(failure) if !matches!(failure, Failure::Answered(_)) => waiting(failure.explain(&self.0.address)),
+            match self.call(&request, None).await {
+                Err(failure) if !matches!(failure, Failure::Answered(_)) => waiting(self.explain(&failure)),
                 answer => return self.interpret(answer),
             }
             sleep(RETRY_EVERY).await;
@@ -59,14 +78,16 @@ impl Client {
     }
 
     /// Like [`Function::run`], but repeats the call for up to `patience` while the function is starting or stopping.
+    /// The function is told of the `deadline`, which is the caller's to keep.
     pub async fn run_patiently(
         &self,
         request: &Request,
         patience: Duration,
+        deadline: Option<Instant>,
     ) -> Result<Response, flatplane_function::Error> {
         let (request, end, mut pause) = (encode::request(request), Instant::now() + patience, RETRY_EVERY);
         loop {
-            match self.call(&request).await {
+            match self.call(&request, deadline).await {
                 Err(failure) if failure.may_be_a_move() && Instant::now() < end => sleep(pause).await,
                 answer => return self.interpret(answer),
             }
@@ -74,11 +95,58 @@ impl Client {
         }
     }
 
+    /// Whether any of its addresses answers within `limit`, and if none does, why. Calls then avoid those that do not.
+    ///
+    /// It asks for gRPC's health service, so the function itself is not run. To lack that service is an answer too.
+    pub async fn probe(&self, limit: Duration) -> Result<(), String> {
+        let backends = self.0.balancer.next().await.map_err(|why| self.explain(&Failure::Unreachable(why)))?;
+        let mut probes: JoinSet<_> = backends.into_iter().map(|one| self.clone().probe_one(one, limit)).collect();
+        let mut reasons = Vec::new();
+        while let Some(probed) = probes.join_next().await {
+            if let Ok(Ok(())) = probed {
+                probes.detach_all();
+                return Ok(());
+            }
+            reasons.extend(probed.ok().and_then(Result::err));
+        }
+        Err(reasons.into_iter().min().unwrap_or_default())
+    }
+
+    async fn probe_one(self, backend: Arc<Backend>, limit: Duration) -> Result<(), String> {
+        // The request may be empty, and the response is encoded as a lone number is.
+        let failure = match timeout(limit, self.send::<(), i32>(&backend, HEALTH, (), None)).await {
+            Ok(Ok(NOT_SERVING)) => Some(Failure::Answered(Status::unavailable("it says that it is not serving"))),
+            Ok(Ok(_)) => None,
+            // PermissionDenied is not among these: a gateway may allow the function's own method alone.
+            Ok(Err(status)) => Some(Failure::from(status)).filter(|failure| {
+                failure.may_be_a_move()
+                    || matches!(failure, Failure::Answered(it) if it.code() == Code::Unauthenticated)
+            }),
+            Err(_) => {
+                self.0.balancer.reconnect(&backend);
+                Some(Failure::Silent)
+            }
+        };
+        let Some(failure) = failure else {
+            backend.trust();
+            return Ok(());
+        };
+        self.0.balancer.doubt(&backend);
+        Err(self.explain(&failure))
+    }
+
     /// Goes on to the next address only while none has been given the request.
-    async fn call(&self, request: &wire::Request) -> Result<wire::Response, Failure> {
+    async fn call(&self, request: &wire::Request, deadline: Option<Instant>) -> Result<wire::Response, Failure> {
         let mut reasons = Vec::new();
         for backend in self.0.balancer.next().await.map_err(Failure::Unreachable)? {
-            let failure = match call_any_version(&backend.channel, request).await {
+            let answer = match self.send(&backend, V1, request.clone(), deadline).await {
+                // Not remembered: the function behind an endpoint can be upgraded at any time.
+                Err(status) if status.code() == Code::Unimplemented => {
+                    self.send(&backend, V1BETA1, request.clone(), deadline).await
+                }
+                answer => answer,
+            };
+            let failure = match answer {
                 Ok(response) => return Ok(response),
                 Err(status) => Failure::from(status),
             };
@@ -94,36 +162,51 @@ impl Client {
         Err(Failure::Unreachable(reasons.into_iter().min().unwrap_or_default()))
     }
 
+    async fn send<T: prost::Message + 'static, U: prost::Message + Default + 'static>(
+        &self,
+        backend: &Backend,
+        method: &'static str,
+        message: T,
+        deadline: Option<Instant>,
+    ) -> Result<U, Status> {
+        let mut grpc = Grpc::new(backend.channel())
+            .max_encoding_message_size(MAX_MESSAGE_BYTES)
+            .max_decoding_message_size(MAX_MESSAGE_BYTES);
+        grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
+        let mut request = tonic::Request::new(message);
+        if let Some(token) = &self.0.token {
+            request.metadata_mut().insert("authorization", token.header.clone());
+        }
+        if let Some(deadline) = deadline {
+            request.set_timeout(deadline.saturating_duration_since(Instant::now()));
+        }
+        Ok(grpc.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await?.into_inner())
+    }
+
+    fn explain(&self, failure: &Failure) -> String {
+        let mut message = failure.explain(&self.0.address);
+        self.0.token.iter().for_each(|token| token.hide(&mut message));
+        message
+    }
+
     fn interpret(&self, answer: Result<wire::Response, Failure>) -> Result<Response, flatplane_function::Error> {
-        let answer = answer.map_err(|failure| flatplane_function::Error(failure.explain(&self.0.address)))?;
-        decode::response(answer).map_err(|error| {
+        let answer = answer.map_err(|failure| flatplane_function::Error(self.explain(&failure)))?;
+        let mut response = decode::response(answer).map_err(|error| {
             flatplane_function::Error(format!("the function at {} gave an unusable answer: {error}", self.0.address))
-        })
+        })?;
+        if let Some(token) = &self.0.token {
+            response.results.iter_mut().for_each(|result| token.hide(&mut result.message));
+            response.conditions.iter_mut().for_each(|given| token.hide(&mut given.condition.message));
+        }
+        Ok(response)
     }
 }
 
 #[async_trait]
 impl Function for Client {
     async fn run(&self, request: &Request) -> Result<Response, flatplane_function::Error> {
-        self.interpret(self.call(&encode::request(request)).await)
+        self.interpret(self.call(&encode::request(request), None).await)
     }
-}
-
-async fn call_any_version(channel: &Channel, request: &wire::Request) -> Result<wire::Response, Status> {
-    match send(channel, V1, request).await {
-        // Not remembered: the function behind an endpoint can be upgraded at any time.
-        Err(status) if status.code() == Code::Unimplemented => send(channel, V1BETA1, request).await,
-        answer => answer,
-    }
-}
-
-async fn send(channel: &Channel, method: &'static str, request: &wire::Request) -> Result<wire::Response, Status> {
-    let mut grpc = Grpc::new(channel.clone())
-        .max_encoding_message_size(MAX_MESSAGE_BYTES)
-        .max_decoding_message_size(MAX_MESSAGE_BYTES);
-    grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
-    let method = PathAndQuery::from_static(method);
-    Ok(grpc.unary(tonic::Request::new(request.clone()), method, ProstCodec::default()).await?.into_inner())
 }
 
 impl fmt::Debug for Client {

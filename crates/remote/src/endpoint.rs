@@ -1,13 +1,18 @@
-//! Where a function listens, and how the connection to it is secured.
+//! Where a function listens, and making a connection to it.
 
-use std::{fmt, net::Ipv6Addr, time::Duration};
+use std::{net::Ipv6Addr, time::Duration};
 
 use http::Uri;
-use hyper_util::client::legacy::connect::{HttpConnector, proxy::Tunnel};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use hyper_util::{
+    client::legacy::connect::{HttpConnector, proxy::Tunnel},
+    rt::TokioIo,
+};
+use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 
-use crate::{failure::root_cause, route::Route};
+use crate::{Transport, failure::root_cause, route::Route};
+
+/// The annotation of a Function that holds its `HOST:PORT`.
+pub const ENDPOINT: &str = "flatplane.dev/endpoint";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -19,38 +24,13 @@ const PING_TIMEOUT: Duration = Duration::from_secs(20);
 const PROBE_INTERVAL: Duration = Duration::from_secs(15);
 const PROBES: u32 = 3;
 
-/// How a connection is secured.
-#[derive(Clone, PartialEq, Eq)]
-pub enum Transport {
-    /// Plain text.
-    Insecure,
-    /// Mutual TLS, and never anything less. All three are PEM.
-    Tls {
-        /// The only authorities trusted to vouch for the function.
-        ca: Vec<u8>,
-        /// Our certificate chain.
-        certificate: Vec<u8>,
-        /// Our private key: PKCS #8, PKCS #1 or SEC 1.
-        key: Vec<u8>,
-    },
-}
-
-impl fmt::Debug for Transport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Insecure => f.write_str("Insecure"),
-            Self::Tls { .. } => f.debug_struct("Tls").finish_non_exhaustive(),
-        }
-    }
-}
-
 /// A client cannot be made from what it was given.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The endpoint is not an address.
     #[error("endpoint {0:?} is not HOST:PORT; write it like localhost:9443 or [::1]:9443")]
     Endpoint(String),
-    /// The certificates or the key are unusable.
+    /// The certificates, the key or the token are unusable.
     #[error("cannot set up TLS: {0}")]
     Tls(String),
 }
@@ -59,6 +39,8 @@ pub enum Error {
 pub(crate) struct Target {
     pub(crate) host: String,
     pub(crate) port: u16,
+    uri: Uri,
+    /// What requests are addressed to. A gateway expects the name that TLS asked for.
     origin: Uri,
     tls: Option<ClientTlsConfig>,
 }
@@ -69,10 +51,15 @@ impl Target {
         let authority = address.strip_prefix("dns:///").unwrap_or(address);
         let host = host(authority).ok_or_else(invalid)?;
         let scheme = if *transport == Transport::Insecure { "http" } else { "https" };
-        let origin: Uri = format!("{scheme}://{authority}").parse().map_err(|_| invalid())?;
-        let port = origin.port_u16().ok_or_else(invalid)?;
-        let target = Self { host: host.to_owned(), port, origin, tls: tls(host, transport)? };
-        target.endpoint(target.origin.clone())?;
+        let uri: Uri = format!("{scheme}://{authority}").parse().map_err(|_| invalid())?;
+        let port = uri.port_u16().ok_or_else(invalid)?;
+        let (tls, server_name) = match transport {
+            Transport::Insecure => (None, None),
+            Transport::Tls(tls) => (Some(tls.config(host)?.timeout(CONNECT_TIMEOUT)), tls.server_name.as_ref()),
+        };
+        let origin = server_name.and_then(|name| format!("{scheme}://{name}:{port}").parse().ok());
+        let target = Self { host: host.to_owned(), port, origin: origin.unwrap_or_else(|| uri.clone()), uri, tls };
+        target.endpoint(target.uri.clone())?;
         Ok(target)
     }
 
@@ -88,7 +75,15 @@ impl Target {
                 tcp.set_nodelay(true);
                 tcp.set_keepalive(Some(PROBE_INTERVAL));
                 let tunnel = login.iter().cloned().fold(Tunnel::new(uri.clone(), tcp), Tunnel::with_auth);
-                Ok(self.endpoint(self.origin.clone())?.connect_with_connector_lazy(tunnel))
+                Ok(self.endpoint(self.uri.clone())?.connect_with_connector_lazy(tunnel))
+            }
+            Route::Pod(pod) => {
+                let pod = pod.clone();
+                let forward = tower::service_fn(move |_| {
+                    let pod = pod.clone();
+                    async move { pod.connect().await.map(TokioIo::new) }
+                });
+                Ok(self.endpoint(self.uri.clone())?.connect_with_connector_lazy(forward))
             }
         }
     }
@@ -106,26 +101,6 @@ impl Target {
         let Some(tls) = self.tls.clone() else { return Ok(endpoint) };
         endpoint.tls_config(tls).map_err(|error| Error::Tls(root_cause(&error).to_string()))
     }
-}
-
-fn tls(host: &str, transport: &Transport) -> Result<Option<ClientTlsConfig>, Error> {
-    let Transport::Tls { ca, certificate, key } = transport else { return Ok(None) };
-
-    // Checked here because tonic takes a file with no certificate as an empty list, and quotes a bad line of a key.
-    for (name, pem) in [("CA", ca), ("client certificate", certificate)] {
-        if !CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().is_ok_and(|all| !all.is_empty()) {
-            return Err(Error::Tls(format!("the {name} is not a PEM certificate")));
-        }
-    }
-    if PrivateKeyDer::from_pem_slice(key).is_err() {
-        return Err(Error::Tls("the client key is not an unencrypted PEM private key".to_owned()));
-    }
-    let tls = ClientTlsConfig::new()
-        .domain_name(host)
-        .ca_certificate(Certificate::from_pem(ca))
-        .identity(Identity::from_pem(certificate, key))
-        .timeout(CONNECT_TIMEOUT);
-    Ok(Some(tls))
 }
 
 /// The host of `HOST:PORT`, without the brackets of an IPv6 address.

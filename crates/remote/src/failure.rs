@@ -17,6 +17,8 @@ pub(crate) enum Failure {
     Unreachable(String),
     /// The connection ended. The function may have got the request.
     Lost,
+    /// A probe got no answer in its time.
+    Silent,
     /// The function's server refused or failed.
     Answered(Status),
 }
@@ -30,7 +32,7 @@ impl From<Status> for Failure {
             Some(ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) => false,
             _ => causes(source).any(|cause| cause.is::<ConnectError>() || is_timeout(cause)),
         };
-        if never_connected { Self::Unreachable(root.to_string()) } else { Self::Lost }
+        if never_connected { Self::Unreachable(timeless(&root.to_string())) } else { Self::Lost }
     }
 }
 
@@ -38,7 +40,7 @@ impl Failure {
     /// Whether this is what a Pod that starts or stops looks like.
     pub(crate) fn may_be_a_move(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::Lost => true,
+            Self::Unreachable(_) | Self::Lost | Self::Silent => true,
             Self::Answered(status) => matches!(status.code(), Code::Unavailable | Code::Cancelled),
         }
     }
@@ -52,6 +54,7 @@ impl Failure {
                 "lost the connection to the function at {address}; check that it keeps running, that both sides or \
                  neither use TLS, and that it trusts our certificate"
             ),
+            Self::Silent => format!("the function at {address} does not answer"),
             Self::Answered(status) => {
                 format!("the call to the function at {address} failed ({:?}): {}", status.code(), status.message())
             }
@@ -64,10 +67,36 @@ pub(crate) fn root_cause(error: Cause<'_>) -> Cause<'_> {
     causes(error).last().unwrap_or(error)
 }
 
+/// rustls says of a certificate that has expired, or is not valid yet, what time it is now.
+fn timeless(reason: &str) -> String {
+    reason.split(": verification time").next().unwrap_or(reason).to_owned()
+}
+
 fn causes(error: Cause<'_>) -> impl Iterator<Item = Cause<'_>> {
     std::iter::successors(Some(error), |error| (*error).source())
 }
 
 fn is_timeout(error: Cause<'_>) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::TimedOut)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rustls::{CertificateError, pki_types::UnixTime};
+
+    use super::*;
+
+    #[test]
+    fn a_certificate_out_of_its_time_reads_the_same_at_any_time() {
+        let at = |seconds| UnixTime::since_unix_epoch(Duration::from_secs(seconds));
+        let reasons = |time| {
+            let expired = CertificateError::ExpiredContext { time, not_after: at(10) };
+            let early = CertificateError::NotValidYetContext { time, not_before: at(90) };
+            [expired, early].map(|error| timeless(&rustls::Error::from(error).to_string()))
+        };
+        assert_eq!(reasons(at(20)), reasons(at(30)));
+        assert!(reasons(at(20))[0].ends_with("certificate expired"));
+    }
 }

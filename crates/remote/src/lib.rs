@@ -2,12 +2,14 @@
 
 mod balance;
 mod client;
+mod cluster;
 mod decode;
 mod encode;
 mod endpoint;
 mod failure;
 pub mod json;
 mod route;
+mod transport;
 
 /// The messages of `proto/function.proto`.
 #[allow(unreachable_pub, reason = "generated")]
@@ -16,5 +18,7 @@ mod wire {
 }
 
 pub use client::Client;
-pub use endpoint::{Error, Transport};
+pub use cluster::Cluster;
+pub use endpoint::{ENDPOINT, Error};
 pub use route::{Names, Network};
+pub use transport::{INSECURE, TLS, Tls, Transport};

@@ -1,4 +1,4 @@
-//! From a function's name to the ways of reaching it: its addresses, or a proxy.
+//! From a function's name to the ways of reaching it: its addresses, a proxy, or the API server.
 
 use std::{
     fmt, io,
@@ -9,6 +9,8 @@ use std::{
 use async_trait::async_trait;
 use http::{HeaderValue, Uri};
 use hyper_util::client::proxy::matcher::Matcher;
+
+use crate::cluster::{Cluster, PodPort};
 
 /// Names that DNS does not know, such as those of Services where there are no nodes.
 pub trait Names: fmt::Debug + Send + Sync {
@@ -41,17 +43,20 @@ pub struct Network {
     pub(crate) proxies: Arc<Matcher>,
     /// Other names of the host, by which NO_PROXY may exempt it.
     pub(crate) aliases: Vec<String>,
+    pub(crate) cluster: Option<Cluster>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Route {
     Direct(SocketAddr),
     Proxy { uri: Uri, login: Option<HeaderValue> },
+    Pod(PodPort),
 }
 
 impl Default for Network {
     fn default() -> Self {
-        Self { names: None, dns: Arc::new(System), proxies: Arc::new(Matcher::builder().build()), aliases: Vec::new() }
+        let proxies = Arc::new(Matcher::builder().build());
+        Self { names: None, dns: Arc::new(System), proxies, aliases: Vec::new(), cluster: None }
     }
 }
 
@@ -67,8 +72,19 @@ impl Network {
         Self { aliases, ..self }
     }
 
+    /// The same, but a name that is one of `cluster`'s Services is reached through its API server.
+    #[must_use]
+    pub fn through(self, cluster: Option<Cluster>) -> Self {
+        Self { cluster, ..self }
+    }
+
     /// At least one route. A host is exempt from the proxy by its name, or else by its addresses.
     pub(crate) async fn routes(&self, host: &str, port: u16) -> io::Result<Vec<Route>> {
+        if let Some(cluster) = &self.cluster
+            && let Some(pods) = cluster.pods(host, port).await?
+        {
+            return Ok(pods.into_iter().map(Route::Pod).collect());
+        }
         let is_exempt = self.aliases.iter().any(|alias| self.proxy(alias).is_none());
         let proxy = self.proxy(host).filter(|_| !is_exempt);
         let found = self.dns.addresses(host, port).await;

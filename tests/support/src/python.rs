@@ -23,7 +23,8 @@ pub struct PythonFunction {
 impl PythonFunction {
     /// Starts the function with these flags, and waits until it listens. The first start installs the SDK.
     ///
-    /// The flags are `--insecure` or `--tls-certs-dir DIR`, and optionally `--address HOST:PORT` and `--v1beta1-only`.
+    /// The flags are `--insecure` or `--tls-certs-dir DIR`, and optionally `--address HOST:PORT`, `--token TOKEN` and
+    /// `--v1beta1-only`.
     pub async fn start(args: &[&str]) -> Self {
         let args: Vec<String> = args.iter().map(ToString::to_string).collect();
         let started = tokio::task::spawn_blocking(move || Self::spawn(&args)).await;
@@ -33,6 +34,11 @@ impl PythonFunction {
     /// The `HOST:PORT` that it listens on.
     pub fn address(&self) -> &str {
         &self.address
+    }
+
+    /// Its process, for signals.
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     fn spawn(args: &[String]) -> Self {

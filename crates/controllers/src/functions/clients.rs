@@ -1,17 +1,15 @@
-//! One gRPC client for each Function, replaced when its address or our certificate changes.
+//! One gRPC client for each Function, replaced when its address or its certificates change.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_object::{Kind, Object};
 use flatplane_plan::Reader;
-use flatplane_remote::{Client, Network, Transport};
+use flatplane_remote::{Client, Cluster, ENDPOINT, Error, INSECURE, Network, TLS, Tls, Transport};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
-use super::{Identity, Settings, placement::ENDPOINT, turns::Remote};
+use super::{Identity, Settings, turns::Remote};
 
-const TLS: &str = "flatplane.dev/tls";
 /// The authorities, the certificate and the key: files in a folder, or keys in a Secret.
 pub const CERTIFICATE_FILES: [&str; 3] = ["ca.crt", "tls.crt", "tls.key"];
 /// How long a call waits for a package's Pod to start or move.
@@ -31,6 +29,7 @@ pub(super) struct Clients(Mutex<HashMap<String, Known>>);
 struct Known {
     address: String,
     transport: Transport,
+    is_from_files: bool,
     remote: Remote,
 }
 
@@ -42,47 +41,77 @@ impl Clients {
         address: Address<'_>,
         reader: &dyn Reader,
     ) -> Result<Remote, String> {
-        let (address, source, patience, aliases) = match address {
-            Address::Annotated(address) => (address, format!("the annotation {ENDPOINT}"), Duration::ZERO, Vec::new()),
+        let (address, source, patience, is_ours) = match address {
+            Address::Annotated(address) => (address, format!("the annotation {ENDPOINT}"), Duration::ZERO, false),
             Address::OfRevision(address) => {
-                (address, "its revision's status.endpoint".to_owned(), PATIENCE, aliases(address, &settings.namespace))
+                let is_ours = Cluster::service(host(address)).is_some_and(|(_, at)| at == settings.namespace);
+                (address, "its revision's status.endpoint".to_owned(), PATIENCE, is_ours)
             }
         };
-        let transport = match function.annotation(TLS) {
-            Some("insecure") => Transport::Insecure,
-            Some(other) => {
-                return Err(format!(
-                    "the annotation {TLS} is {other:?}; this version of Flatplane takes only \"insecure\""
-                ));
-            }
+        let annotation = function.annotation(TLS);
+        let transport = match annotation {
+            Some(INSECURE) => Transport::Insecure,
+            Some(name) => named(&settings.namespace, name, reader).await?,
+            // A package's Pod insists on the certificates that we made for it and for ourselves.
+            None if settings.insecure && !is_ours => Transport::Insecure,
             None => mutual_tls(settings, reader).await.map_err(|why| {
                 format!(
-                    "{address} is called over mutual TLS, and there is no client certificate ({why}); start with \
-                     --tls-client-certs-dir, or allow plaintext with the annotation {TLS}: insecure"
+                    "{address} is called over mutual TLS, and there is no client certificate ({why}); name a Secret \
+                     in the annotation {TLS}, or allow plaintext with {TLS}: {INSECURE}"
                 )
             })?,
         };
+        let is_from_files = annotation.is_none()
+            && transport != Transport::Insecure
+            && matches!(settings.identity, Identity::Folder(_));
+
         let mut clients = self.0.lock();
         let known = clients.get(function.name()).filter(|known| known.address == address);
-        if let Some(known) = known.filter(|known| known.transport == transport) {
-            return Ok(Remote { patience, ..known.remote.clone() });
-        }
-        let network = Network::from_env(settings.names.clone()).also_known_as(aliases);
-        let client = match (Client::over(network, address, &transport), known) {
-            (Ok(client), _) => client,
-            // Files are replaced one by one, so for a moment they do not belong together.
-            (Err(_), Some(known)) if known.transport != Transport::Insecure => return Ok(known.remote.clone()),
-            (Err(error), _) => return Err(format!("{source}: {error}")),
+        let reuse = |known: &Known| {
+            let mut remote = known.remote.clone();
+            remote.patience = patience;
+            Ok(remote)
         };
-        let remote = Remote { client, patience, calls: Arc::new(Semaphore::new(settings.concurrency)) };
-        let known = Known { address: address.to_owned(), transport, remote: remote.clone() };
+        if let Some(known) = known.filter(|known| known.transport == transport) {
+            return reuse(known);
+        }
+        let aliases = if is_ours { aliases(host(address)) } else { Vec::new() };
+        let network =
+            Network::from_env(settings.names.clone()).also_known_as(aliases).through(settings.cluster.clone());
+        let client = match (Client::over(network, address, &transport), known, annotation) {
+            (Ok(client), ..) => client,
+            // Files are replaced one by one, so for a moment they do not belong together.
+            (Err(_), Some(known), _) if is_from_files && known.is_from_files => return reuse(known),
+            (Err(error @ Error::Tls(_)), _, Some(name)) => return Err(blame(&settings.namespace, name, error)),
+            (Err(error), ..) => return Err(format!("{source}: {error}")),
+        };
+        let known =
+            Known { address: address.to_owned(), transport, is_from_files, remote: Remote::new(client, settings) };
+        let remote = reuse(&known);
         clients.insert(function.name().to_owned(), known);
-        Ok(remote)
+        remote
     }
 
     pub(super) fn forget(&self, function: &str) {
         self.0.lock().remove(function);
     }
+}
+
+/// Invariant: a Secret that is missing or unusable is an error, never a reason to call in some other way.
+async fn named(namespace: &str, name: &str, reader: &dyn Reader) -> Result<Transport, String> {
+    if name.is_empty() || !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.')) {
+        return Err(format!(
+            "the annotation {TLS} is {name:?}; write {INSECURE}, or the name of a Secret in {namespace}"
+        ));
+    }
+    let secret = reader.get(&Kind::secret().in_namespace(Some(namespace), name)).await;
+    let secret = secret.map_err(|error| blame(namespace, name, error))?;
+    let secret = secret.ok_or_else(|| blame(namespace, name, "it does not exist"))?;
+    Tls::from_secret(&secret).map(Transport::Tls).map_err(|error| blame(namespace, name, error))
+}
+
+fn blame(namespace: &str, name: &str, why: impl fmt::Display) -> String {
+    format!("the Secret {namespace}/{name}, which the annotation {TLS} names: {why}")
 }
 
 async fn mutual_tls(settings: &Settings, reader: &dyn Reader) -> Result<Transport, String> {
@@ -100,12 +129,15 @@ async fn mutual_tls(settings: &Settings, reader: &dyn Reader) -> Result<Transpor
             })
         }
     };
-    Ok(Transport::Tls { ca: ca?, certificate: certificate?, key: key? })
+    Ok(Transport::Tls(Tls { ca: ca?, identity: Some((certificate?, key?)), ..Tls::default() }))
 }
 
-/// The longer names of a Service in our namespace, which are the ones that NO_PROXY usually has.
-fn aliases(address: &str, namespace: &str) -> Vec<String> {
-    let host = address.trim_start_matches("dns:///").rsplit_once(':').map(|(host, _)| host);
-    let host = host.filter(|host| host.split_once('.').is_some_and(|(_, rest)| rest == namespace));
-    host.into_iter().flat_map(|host| [format!("{host}.svc"), format!("{host}.svc.cluster.local")]).collect()
+fn host(address: &str) -> &str {
+    address.trim_start_matches("dns:///").rsplit_once(':').map_or("", |(host, _)| host)
+}
+
+/// The longer names of a Service, which are the ones that NO_PROXY usually has.
+fn aliases(host: &str) -> Vec<String> {
+    let short = Cluster::service(host).map(|(name, namespace)| format!("{name}.{namespace}"));
+    short.into_iter().flat_map(|host| [format!("{host}.svc"), format!("{host}.svc.cluster.local")]).collect()
 }

@@ -7,17 +7,17 @@ use flatplane_builtins::{Builtin, Version};
 use flatplane_engine::Run;
 use flatplane_kcl::eval::{Unavailable, library};
 use flatplane_object::{Object, Selector};
-use flatplane_plan::{ReadError, Reader};
+use flatplane_plan::{Deadline, Plan, ReadError, Reader};
+use flatplane_remote::ENDPOINT;
 use serde_json::Value;
 
 use super::{
-    Resolver,
+    Identity, Resolver,
     clients::Address,
     stand_in::{self, BUILTIN},
     turns::Remote,
 };
 
-pub(super) const ENDPOINT: &str = "flatplane.dev/endpoint";
 const IMAGE: &[&str] = &["spec", "image"];
 
 type Found<T> = Result<Result<T, Unrunnable>, ReadError>;
@@ -61,6 +61,29 @@ impl Resolver {
             return Ok(client.map(|_| Placement::Endpoint(address.to_owned())).map_err(Unrunnable::from));
         }
         self.place(function, package, run).await
+    }
+
+    /// Why `function` cannot be called, if that is so although it has a placement. `run` wakes when that changes.
+    ///
+    /// Only what someone else runs is probed. Of a Pod of ours, its Deployment tells.
+    pub async fn trouble(&self, function: &Object, run: &Run) -> Result<Option<String>, ReadError> {
+        if let Err(why) = super::deadline::own_limit(function) {
+            return Ok(Some(why));
+        }
+        let revisions = if self.settings.external { revisions(function, run).await? } else { Vec::new() };
+        let external = revisions.iter().find_map(|revision| endpoint(revision)).map(Address::OfRevision);
+        let Some(address) = function.annotation(ENDPOINT).map(Address::Annotated).or(external) else { return Ok(None) };
+        let remote = match self.clients.get(&self.settings, function, address, run).await {
+            Ok(remote) => remote,
+            Err(why) => return Ok(Some(why)),
+        };
+        let (verdict, change) = run.wait_for(remote.pulse.verdict()).await;
+        run.wake_on(function.name(), &change);
+        if verdict.is_err() && matches!(self.settings.identity, Identity::Folder(_)) {
+            // Nothing announces that the files are renewed.
+            run.execute(&Plan { deadline: Some(Deadline::Backoff), ..Plan::default() }).await;
+        }
+        Ok(verdict.err())
     }
 
     /// What answers for `function` now.

@@ -32,6 +32,8 @@ pub(super) struct Report<'a> {
     pub(super) now: String,
     /// What else is worth knowing: why a function needs its image, and which revision serves in its place.
     pub(super) notes: Vec<String>,
+    /// Why a function cannot be called, whatever its revision says.
+    pub(super) trouble: Option<String>,
 }
 
 impl Report<'_> {
@@ -58,6 +60,7 @@ impl Report<'_> {
     pub(super) fn installed(&self, target: &Target, current: &Object, runner: Option<Runtime>) -> Option<Write> {
         let is_active = revisions::is_active(current);
         let healthy = match &target.elsewhere {
+            _ if self.trouble.is_some() => health("Healthy", self.trouble.clone()),
             Some(place) => health("Healthy", None).with_message(place),
             // What the revision last said is of an earlier spec. It will speak again, and wake us.
             None if is_active && revisions::is_stale(current) && !current.is_paused() => return None,

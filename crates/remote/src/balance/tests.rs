@@ -85,8 +85,21 @@ async fn new_addresses_get_calls_and_removed_ones_none() {
     // One that DNS still names, and that is gone, fails no call.
     drop(b);
     for _ in 0..4 {
-        client.run_patiently(&who(), Duration::from_secs(60)).await.unwrap();
+        client.run_patiently(&who(), Duration::from_secs(60), None).await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn one_address_that_answers_a_probe_is_enough_and_calls_avoid_a_silent_one() {
+    let (a, silent, zone) = (function().await, TcpListener::bind("127.0.0.1:0").await.unwrap(), Zone::empty());
+    let (client, silent) = (zone.client(), silent.local_addr().unwrap());
+    *zone.0.lock() = Ok(vec![silent]);
+    let verdict = client.probe(Duration::from_millis(50)).await;
+    assert_eq!(verdict, Err(format!("the function at {ENDPOINT} does not answer")));
+
+    *zone.0.lock() = Ok(vec![silent, a.address().parse().unwrap()]);
+    assert_eq!(client.probe(Duration::from_secs(3600)).await, Ok(()));
+    assert_eq!(answering(&client).await.len(), 1);
 }
 
 #[tokio::test]
@@ -115,7 +128,7 @@ async fn a_patient_call_waits_for_a_function_that_starts_and_follows_one_that_mo
             zone.name(&[&function]);
             function
         };
-        let (answer, _function) = tokio::join!(client.run_patiently(&request, Duration::from_secs(100)), start);
+        let (answer, _function) = tokio::join!(client.run_patiently(&request, Duration::from_secs(100), None), start);
         answer.unwrap();
     }
 }

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use flatplane_remote::{Client, Error, Transport};
+use flatplane_object::object;
+use flatplane_remote::{Client, Error, Tls, Transport};
 use flatplane_serve::certificates::{Algorithm, Authority};
 use flatplane_test_support::python::PythonFunction;
 use tempfile::TempDir;
@@ -24,11 +25,8 @@ async fn serve(authority: &Authority, host: &str) -> PythonFunction {
 
 fn transport(trusted: &Authority, issuer: &Authority) -> Transport {
     let leaf = issuer.client("flatplane", None).unwrap();
-    Transport::Tls {
-        ca: trusted.certificate().into(),
-        certificate: leaf.certificate.into(),
-        key: leaf.key.expose().into(),
-    }
+    let identity = Some((leaf.certificate.into(), leaf.key.expose().into()));
+    Transport::Tls(Tls { ca: trusted.certificate().into(), identity, ..Tls::default() })
 }
 
 async fn call(function: &PythonFunction, transport: Transport) -> Result<(), String> {
@@ -76,8 +74,8 @@ async fn tls_never_falls_back_to_plain_text() {
 fn unusable_files_are_named_and_not_shown() {
     let authority = authority("ours");
     let good = transport(&authority, &authority);
-    assert_eq!(format!("{good:?}"), "Tls { .. }");
-    let Transport::Tls { ca, certificate, key } = good else { unreachable!() };
+    assert_eq!(format!("{good:?}"), "Tls(Tls { .. })");
+    let Transport::Tls(Tls { ca, identity: Some((certificate, key)), .. }) = good else { unreachable!() };
     let other_key = authority.client("other", None).unwrap().key.expose().as_bytes().to_vec();
     let junk = b"-----BEGIN hunter2".to_vec();
     let cases = [
@@ -87,8 +85,28 @@ fn unusable_files_are_named_and_not_shown() {
         (&ca, &certificate, &other_key, "KeyMismatch"),
     ];
     for (ca, certificate, key, expected) in cases {
-        let transport = Transport::Tls { ca: ca.clone(), certificate: certificate.clone(), key: key.clone() };
+        let identity = Some((certificate.clone(), key.clone()));
+        let transport = Transport::Tls(Tls { ca: ca.clone(), identity, ..Tls::default() });
         let Err(Error::Tls(message)) = Client::new("localhost:9443", transport) else { panic!("{expected}") };
+        assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+    }
+}
+
+#[test]
+fn an_unusable_secret_is_explained_and_not_shown() {
+    let ca = authority("ours").certificate().to_string();
+    for (secret, expected) in [
+        (object! {"stringData": {"token": "hunter2"}}, "no ca.crt"),
+        (object! {"data": {"ca.crt": "hunter2!"}}, "ca.crt is not base64"),
+        (object! {"stringData": {"ca.crt": ca, "tls.key": "hunter2"}}, "no tls.crt"),
+        (object! {"stringData": {"ca.crt": ca, "tls.crt": ca}}, "no tls.key"),
+        (object! {"stringData": {"ca.crt": ca, "serverName": "hunter2:443"}}, "the server name is"),
+        (object! {"stringData": {"ca.crt": ca, "token": "Bearer hunter2"}}, "one word"),
+        (object! {"stringData": {"ca.crt": ca, "token": "hunter2\r\nx-admin:yes"}}, "one word"),
+        (object! {"stringData": {"ca.crt": ca, "token": "\n"}}, "one word"),
+    ] {
+        let client = Tls::from_secret(&secret).and_then(|tls| Client::new("localhost:9443", Transport::Tls(tls)));
+        let message = client.unwrap_err().to_string();
         assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
     }
 }

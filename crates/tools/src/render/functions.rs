@@ -11,8 +11,8 @@ use flatplane_api::composition::Step;
 use flatplane_builtins::{Builtin, Nearest, Version};
 use flatplane_function::{Error as CallError, Function, Request, Response};
 use flatplane_kcl::Evaluator;
-use flatplane_object::Object;
-use flatplane_remote::{Client, Transport};
+use flatplane_object::{Kind, Object};
+use flatplane_remote::{Client, ENDPOINT, INSECURE, Network, TLS, Tls, Transport};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
@@ -60,8 +60,15 @@ impl<'a> Functions<'a> {
         Self::new(addresses.map(|(name, address)| (name, remote(&address))).collect(), timeout, notes)
     }
 
-    pub(super) fn from_objects(sources: &[Source], options: &Options, notes: Notes<'a>) -> Result<Self, Error> {
-        let entries = sources.iter().map(|source| Ok((source.object().name().to_owned(), entry(source, options)?)));
+    /// `given` has the Secrets that their annotations may name.
+    pub(super) fn from_objects(
+        sources: &[Source],
+        given: &[Arc<Object>],
+        options: &Options,
+        notes: Notes<'a>,
+    ) -> Result<Self, Error> {
+        let entries =
+            sources.iter().map(|source| Ok((source.object().name().to_owned(), entry(source, given, options)?)));
         Ok(Self::new(entries.collect::<Result<_, Error>>()?, options.timeout, notes))
     }
 
@@ -76,6 +83,29 @@ fn remote(address: &str) -> Result<Entry, String> {
         .map_err(|error| error.to_string())
 }
 
+/// As the engine would call it, but for the engine's own certificate, which we lack.
+fn endpoint(address: &str, tls: Option<&str>, given: &[Arc<Object>]) -> Result<Entry, String> {
+    let transport = match tls {
+        Some(INSECURE) => Transport::Insecure,
+        Some(name) => {
+            let mut secrets = given.iter().filter(|it| it.kind() == Kind::secret() && it.name() == name);
+            let blame = |why: String| format!("the Secret {name:?}, which the annotation {TLS} names: {why}");
+            let (Some(secret), None) = (secrets.next(), secrets.next()) else {
+                return Err(blame("give exactly one of that name, with --function-credentials".to_owned()));
+            };
+            Transport::Tls(Tls::from_secret(secret).map_err(|error| blame(error.to_string()))?)
+        }
+        None => {
+            return Err(format!(
+                "{address} is called over mutual TLS; give a Secret with --function-credentials and `-a {TLS}=NAME`, \
+                 allow plaintext with `-a {TLS}={INSECURE}`, or run its package with `-a {ENDPOINT}=`"
+            ));
+        }
+    };
+    let client = Client::over(Network::from_env(None), address, &transport).map_err(|error| error.to_string())?;
+    Ok(Entry::Remote(client, Mutex::new(false)))
+}
+
 /// A Function's annotation, or what the command line puts in its place.
 pub(super) fn annotation<'a>(function: &'a Object, options: &'a Options, key: &str) -> Option<&'a str> {
     let overridden = options.function_annotations.iter().rfind(|(name, _)| name == key);
@@ -87,11 +117,12 @@ pub fn running_at(address: &str) -> [Pair; 2] {
     [(RUNTIME, "Development"), (TARGET, address)].map(|(key, value)| (key.to_owned(), value.to_owned()))
 }
 
-fn entry(source: &Source, options: &Options) -> Result<Result<Entry, String>, Error> {
+fn entry(source: &Source, given: &[Arc<Object>], options: &Options) -> Result<Result<Entry, String>, Error> {
     let function = source.object();
     let annotation = |key: &str| annotation(function, options, key);
     match annotation(RUNTIME) {
         Some("Development") => return Ok(remote(annotation(TARGET).unwrap_or(DEFAULT_TARGET))),
+        None if let Some(address) = annotation(ENDPOINT) => return Ok(endpoint(address, annotation(TLS), given)),
         Some("Docker") | None => {}
         Some(other) => {
             return Err(source.error(

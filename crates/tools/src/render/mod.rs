@@ -31,7 +31,7 @@ pub type Notes<'a> = &'a (dyn Fn(String) + Sync);
 /// Renders `files`, and returns the YAML that `crossplane render` would print.
 pub async fn render(files: &Files, options: &Options, notes: Notes<'_>) -> Result<String, Error> {
     let load::Loaded { scene, composition, functions } = load::load(files, notes)?;
-    let functions = Functions::from_objects(&functions, options, notes)?;
+    let functions = Functions::from_objects(&functions, &scene.others, options, notes)?;
     let rendered = if options.converge {
         converge::converge(&scene, &functions, notes).await
     } else {

@@ -5,6 +5,7 @@ use std::path::Path;
 use async_trait::async_trait;
 use flatplane_api::composition::Step;
 use flatplane_function::{Error as CallError, Function, Request, Response};
+use flatplane_remote::ENDPOINT;
 
 use super::{
     Files, Notes, Options,
@@ -13,8 +14,6 @@ use super::{
     report,
 };
 use crate::{Error, files::Source, record};
-
-const ENDPOINT: &str = "flatplane.dev/endpoint";
 
 /// Replays the call that [`record::save`] put in `folder`, and returns what [`render`](super::render) would.
 pub async fn replay(folder: &Path, options: &Options, notes: Notes<'_>) -> Result<String, Error> {
@@ -31,7 +30,7 @@ pub async fn replay(folder: &Path, options: &Options, notes: Notes<'_>) -> Resul
     scene.infer_legacy_scope();
     let mut called = functions.iter().filter(|function| function.object().name() == step.function_ref.name);
     called.try_for_each(|function| check_offline(function, options))?;
-    let functions = Functions::from_objects(&functions, options, notes)?;
+    let functions = Functions::from_objects(&functions, &scene.others, options, notes)?;
     let rendered = scene.render(&Replay { functions: &functions, request: &request, notes }).await;
     report(&scene, rendered, &composition, options, notes)
 }
