@@ -36,6 +36,9 @@ pub(crate) struct Args {
     /// Crossplane's cache. It has no effect: packages are cached with all else, in FLATPLANE_CACHE_DIR.
     #[arg(long, alias = "cache-dir", value_name = "DIR", env = "XPKG_CACHE_DIR")]
     xpkg_cache_dir: Option<PathBuf>,
+    /// Crossplane's limit. It has no effect: a package's objects are installed ten at a time.
+    #[arg(long, value_name = "N")]
+    max_concurrent_package_establishers: Option<u32>,
 }
 
 #[derive(clap::Args)]

@@ -62,7 +62,7 @@ impl Establisher<'_> {
         self.amend(memory, self.inputs(), |object| desired::wire(object, webhook, &self.settings.namespace)).await
     }
 
-    /// Makes the webhooks that an inactive revision still controls trust `ca_bundle`, wherever they lead.
+    /// Makes the webhooks that the revision controls trust `ca_bundle`, wherever they lead.
     pub(crate) async fn trust(&self, memory: &Memory, ca_bundle: &[u8]) -> Result<(), Failure> {
         self.amend(memory, hash((self.inputs(), ca_bundle)), |object| desired::trust(object, ca_bundle)).await
     }

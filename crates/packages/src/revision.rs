@@ -19,12 +19,12 @@ use flatplane_controllers::{
 };
 use flatplane_engine::{Controller, Engine, Failure, Run};
 use flatplane_object::{Condition, Id, Kind, Object};
-use flatplane_plan::{Action, Event, Plan, ReadError, Reader, Write, skip::Part};
+use flatplane_plan::{Action, Deadline, Event, Plan, ReadError, Reader, Write, skip::Part};
 
 use crate::{
-    Runtime,
+    Runtime, certificates,
     context::{Context, health, heed_pause},
-    establish::{self, Memory},
+    establish::{self, Establisher, Memory},
     lock,
     revisions::{self, HEALTHY},
     runtime,
@@ -155,6 +155,31 @@ impl Pass<'_> {
 
     async fn retire(&mut self) -> Result<(), Failure> {
         self.execute(&runtime::retire(self.run, &self.context.runtime, &self.revision).await?).await
+    }
+
+    /// The webhooks that a revision controls must trust a renewed certificate, also while nothing can be installed.
+    async fn follow_certificate(&self) -> Result<(), Failure> {
+        let is_ours = self.context.runner() == Some(Runtime::Deployment);
+        let Some(name) = self.revision.text(&["status", "tlsServerSecretName"]).filter(|_| is_ours) else {
+            return Ok(());
+        };
+        let id = Kind::secret().in_namespace(Some(&self.context.settings.namespace), name);
+        let Some(secret) = self.run.get(&id).await? else { return Ok(()) };
+        self.establisher().trust(self.memory, &certificates::ca_bundle(&secret)).await
+    }
+
+    fn establisher(&self) -> Establisher<'_> {
+        Establisher { run: self.run, settings: &self.context.settings, revision: &self.revision, webhook: None }
+    }
+
+    /// For work on the side, whose trouble is not the revision's health.
+    async fn retry_on_failure(&mut self, result: Result<(), Failure>) -> Result<(), Failure> {
+        match warn_on_failure(self.run, SYNC, result).await {
+            Err(Failure::Error(_)) => {
+                self.execute(&Plan { deadline: Some(Deadline::Backoff), ..Plan::default() }).await
+            }
+            other => other,
+        }
     }
 
     /// Puts a setback in the condition of this type, and returns what it means for the run.

@@ -31,7 +31,7 @@ pub(crate) use self::ownership::take_control;
 pub use self::{
     deploy::{Deployed, deploy},
     prepare::{Prepared, Webhook, prepare},
-    retire::{is_serving, retire},
+    retire::{is_serving, maintain, retire},
 };
 
 const HEALTHY: &str = "RuntimeHealthy";

@@ -96,23 +96,26 @@ fn an_upgrade_keeps_what_was_activated_and_the_revision_that_serves() {
 }
 
 #[test]
-fn the_old_revision_keeps_its_certificate_and_its_webhooks_while_the_new_one_is_stuck() {
+fn a_revision_keeps_its_certificate_and_its_webhooks_while_it_or_its_successor_is_stuck() {
     let (plane, registry) = (Plane::start("packages-stuck"), block_on(Registry::start(Guard::Plain)));
     let _engine = engine(&plane, &registry, "first", &["--certificate-lifetime=20s"]);
     let shop = Shop { plane, registry: &registry, kind: Provider, name: "stuck" };
-    let old = shop.push("v1", json!({}), &shop.with_webhooks());
-    shop.install("v1", json!({}));
+    let too_new = json!({"crossplane": {"version": ">=v99"}});
+    let old = shop.push("v1", too_new.clone(), &shop.with_webhooks());
+    shop.install("v1", json!({"ignoreCrossplaneConstraints": true}));
     let deployment = shop.make_available(&old);
     shop.healthy(&old);
 
-    // The first never gets as far as the Secrets, and the second takes them but not the objects.
+    // The revision itself, a successor that never gets as far as the Secrets, and one that takes them but no object.
     let absent = json!([{"provider": format!("{}/absent", registry.host()), "version": ">=1"}]);
     for (tag, spec, why) in [
-        ("v2", json!({"crossplane": {"version": ">=v99"}}), "incompatible Crossplane version"),
+        ("v1", too_new.clone(), "incompatible Crossplane version"),
+        ("v2", too_new, "incompatible Crossplane version"),
         ("v3", json!({"dependsOn": absent}), "missing dependencies"),
     ] {
-        shop.push(tag, spec, &shop.with_webhooks());
+        let revision = shop.push(tag, spec, &shop.with_webhooks());
         shop.install(tag, json!({}));
+        shop.wait_for(&shop.id(), "/status/currentRevision", &*revision.name);
         shop.unhealthy(why);
         let before = shop.exists(&Kind::secret().in_namespace(Some(NAMESPACE), "stuck-tls-server"));
         let renewed = shop.wait(&before.id(), |now| now.get(&["data", "tls.crt"]) != before.get(&["data", "tls.crt"]));
@@ -131,6 +134,7 @@ fn an_external_runtime_brings_the_certificate_and_the_verdict() {
         "--enable-custom-to-managed-resource-conversion=false",
         "--enable-signature-verification",
         "--xpkg-cache-dir=/nowhere",
+        "--max-concurrent-package-establishers=3",
     ];
     let engine = engine(&plane, &registry, "first", &flags);
     let shop = Shop { plane, registry: &registry, kind: Provider, name: "external" };

@@ -41,6 +41,10 @@ impl Pass<'_> {
         if self.context.runner() != Some(Runtime::Deployment) {
             return installed.map(drop);
         }
+        if installed.as_ref().is_err_and(|setback| setback.failure != Failure::Conflict) {
+            let kept = self.keep_serving().await;
+            self.retry_on_failure(kept).await?;
+        }
         let content = installed.inspect_err(|_| {
             self.set(health(RUNTIME_HEALTHY, Some("Package revision is not healthy yet".to_owned())));
         })?;
@@ -54,14 +58,19 @@ impl Pass<'_> {
         }
     }
 
+    /// A revision that was installed goes on serving when it loses a dependency, or fails a new rule for signatures.
+    async fn keep_serving(&mut self) -> Result<(), Failure> {
+        self.execute(&runtime::maintain(self.run, &self.context.runtime, &self.revision).await?).await?;
+        self.follow_certificate().await
+    }
+
     async fn install(&mut self) -> Result<Content, Setback> {
         let content = self.content().await?;
         let webhook = self.prepare(content.located()).await?;
         if let Content::Read(read) = &content {
             self.resolve_dependencies(&read.1.meta).await?;
         }
-        let establisher =
-            Establisher { run: self.run, settings: &self.context.settings, revision: &self.revision, webhook };
+        let establisher = Establisher { webhook, ..self.establisher() };
         match &content {
             Content::Read(read) => {
                 let objects = establisher.establish(self.memory, read.0.hash(), &read.1).await?;

@@ -1,14 +1,11 @@
 //! An inactive revision: it leaves the Lock, and owns its objects without controlling them.
 
-use flatplane_controllers::status::warn_on_failure;
-use flatplane_object::{Kind, Object};
-use flatplane_plan::{Deadline, Plan, ReadError, Reader};
+use flatplane_object::Object;
+use flatplane_plan::{Plan, ReadError, Reader};
 
-use super::{Pass, SYNC, Setback, content::Content};
+use super::{Pass, Setback, content::Content};
 use crate::{
-    Runtime, certificates,
     context::{health, set_unless_empty},
-    establish::Establisher,
     lock,
     revisions::{self, HEALTHY, OBJECTS},
 };
@@ -19,7 +16,8 @@ impl Pass<'_> {
         let (is_settled, has_objects) =
             (revisions::is_settled(&self.revision), !self.revision.items(OBJECTS).is_empty());
         if !is_settled && has_objects && self.awaits_successor().await? {
-            return self.follow_certificate().await;
+            let followed = self.follow_certificate().await;
+            return Ok(self.retry_on_failure(followed).await?);
         }
         self.memory.forget(self.revision.name());
         if is_settled {
@@ -37,26 +35,6 @@ impl Pass<'_> {
         self.establisher().release(self.draft.items(OBJECTS)).await?;
         self.set(health(HEALTHY, None));
         Ok(())
-    }
-
-    /// The webhooks that it still controls must trust a renewed certificate, however long the successor takes.
-    async fn follow_certificate(&mut self) -> Result<(), Setback> {
-        let Some(name) = self.revision.text(&["status", "tlsServerSecretName"]) else { return Ok(()) };
-        if self.context.runner() != Some(Runtime::Deployment) {
-            return Ok(());
-        }
-        let id = Kind::secret().in_namespace(Some(&self.context.settings.namespace), name);
-        let Some(secret) = self.run.get(&id).await? else { return Ok(()) };
-        let trusted = self.establisher().trust(self.memory, &certificates::ca_bundle(&secret)).await;
-        // Its health stays as it is, since nothing would set it right again while the successor is stuck.
-        if warn_on_failure(self.run, SYNC, trusted).await.is_err() {
-            self.execute(&Plan { deadline: Some(Deadline::Backoff), ..Plan::default() }).await?;
-        }
-        Ok(())
-    }
-
-    fn establisher(&self) -> Establisher<'_> {
-        Establisher { run: self.run, settings: &self.context.settings, revision: &self.revision, webhook: None }
     }
 
     /// Whether another revision is about to take the objects. Were they released before, any package could take them.

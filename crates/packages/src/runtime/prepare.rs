@@ -82,7 +82,7 @@ pub async fn prepare(
     Ok(prepared)
 }
 
-/// Keeps the certificates of an inactive revision valid. A successor may control the Secrets, or be stuck before that.
+/// Keeps the certificates of a revision that still serves valid. A successor may control the Secrets, or be stuck before that.
 pub(super) async fn renew(run: &Run, settings: &Settings, revision: &Object, service: &str) -> Result<Plan, Failure> {
     let mut issuer = issuer(run, settings, revision).await?;
     for (_, wanted) in leaves(settings, revision, service) {

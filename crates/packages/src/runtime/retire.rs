@@ -1,4 +1,4 @@
-//! Stopping a revision, once nothing needs it.
+//! Stopping a revision once nothing needs it, and keeping it at work until then.
 
 use std::{sync::Arc, time::Duration};
 
@@ -48,7 +48,15 @@ pub async fn retire(run: &Run, settings: &Settings, revision: &Arc<Object>) -> R
     Ok(plan)
 }
 
-/// What an inactive revision needs for as long as its successor is stuck, which may be for years.
+/// Plans for an active revision that cannot be deployed now, and may have been before.
+pub async fn maintain(run: &Run, settings: &Settings, revision: &Arc<Object>) -> Result<Plan, Failure> {
+    if !was_prepared(revision) {
+        return Ok(Plan::default());
+    }
+    keep_serving(run, settings, &Family::of(run, settings.namespace(), revision).await?).await
+}
+
+/// What a revision's Pods need for as long as it or its successor is stuck, which may be for years.
 async fn keep_serving(run: &Run, settings: &Settings, family: &Family) -> Result<Plan, Failure> {
     let Member { revision, deployments, services } = &family.own;
     let restores: Vec<_> = deployments.iter().filter_map(host_network::restore).collect();
@@ -59,7 +67,7 @@ async fn keep_serving(run: &Run, settings: &Settings, family: &Family) -> Result
     let Some(service) = services.first() else { return Ok(Plan::default()) };
     let mut plan = prepare::renew(run, settings, revision, service.name()).await?;
     if let Some(renewed) = prepare::renewed_at(run, settings.namespace(), revision).await? {
-        // On the host network a restart stops the only Pod that is known to work, and its ports are the successor's.
+        // On the host network a restart stops the only Pod that is known to work, with no way back.
         let is_due = |it: &&Arc<Object>| it.text(RENEWED_PATH) != Some(&renewed) && !host_network::takes_ports(it);
         let mut patch = Object::default();
         patch.set(RENEWED_PATH, renewed.as_str());
