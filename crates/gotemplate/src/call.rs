@@ -1,12 +1,14 @@
 //! One run as a function sees it: the budget, the clock, randomness, the embedder's state and the other templates.
 
-use std::{any::Any, net::IpAddr, time::SystemTime};
+use std::{any::Any, mem, net::IpAddr, time::SystemTime};
 
 use flatplane_object::gofmt;
 
 use crate::{
-    Failure, Limit, Map, Template, Value, exec,
+    Failure, Limit, Map, Str, Template, Value, exec,
     limits::{MAX_ALLOCATED, MAX_CALL_DEPTH, MAX_LIST, MAX_STEPS, MAX_STRING, MAX_VALUE_DEPTH},
+    parse::is_blank,
+    template::Definition,
 };
 
 /// What a map's entry is taken to occupy, apart from the bytes of its key.
@@ -25,6 +27,11 @@ pub trait Host {
 
     /// The addresses of a host, for sprig's `getHostByName`.
     fn lookup_host(&self, name: &str) -> Result<Vec<IpAddr>, Failure>;
+
+    /// Asked after each function, and can fail it with a reason of its own: that it read the clock, say.
+    fn after_call(&self) -> Result<(), Failure> {
+        Ok(())
+    }
 }
 
 /// What the embedder lends to one run.
@@ -40,7 +47,10 @@ pub struct Environment<'a> {
 /// The run that a function is called in.
 pub struct Call<'a> {
     pub(crate) template: &'a Template,
-    environment: Environment<'a>,
+    /// Those being [evaluated](Self::evaluate), the innermost last.
+    evaluating: Vec<&'a Template>,
+    pub(crate) environment: Environment<'a>,
+    pub(crate) no_value: &'static str,
     pub(crate) steps: usize,
     allocated: usize,
     pub(crate) depth: usize,
@@ -56,7 +66,9 @@ impl<'a> Call<'a> {
         let (read_clock, read_randomness) = (false, false);
         Self {
             template,
+            evaluating: Vec::new(),
             environment,
+            no_value: "<no value>",
             steps: 0,
             allocated: 0,
             depth: 0,
@@ -101,14 +113,49 @@ impl<'a> Call<'a> {
     /// Executes the template called `name` and returns its output, as Go's `ExecuteTemplate` does.
     pub fn include(&mut self, name: &[u8], data: &Value) -> Result<Vec<u8>, Failure> {
         self.check_depth()?;
-        let template = self.template;
-        let Some((name, body)) = template.definitions.get_key_value(name) else {
-            let (name, outermost) = (gofmt::quote(name), gofmt::quote(&template.name));
+        let Some((name, body)) = self.find(name) else {
+            let (name, outermost) = (gofmt::quote(name), gofmt::quote(&self.template.name));
             return Err(format!("template: no template {name} associated with template {outermost}").into());
         };
         let mut out = Vec::new();
         exec::run(self, &mut out, name, body, data.clone())?;
         Ok(out)
+    }
+
+    /// Executes another template as part of this run. It sees this run's definitions, which its own hide until it ends.
+    pub fn evaluate(&mut self, template: &Template, data: &Value) -> Result<Vec<u8>, Failure> {
+        self.check_depth()?;
+        self.step(self.evaluating.len())?;
+        let mut out = Vec::new();
+        let Some((name, body)) = template.definitions.get_key_value(template.name.as_bytes()) else { return Ok(out) };
+        let mut inner = Call::new(self.template, self.environment);
+        inner.evaluating = self.evaluating.iter().copied().chain([template]).collect();
+        inner.take_over(self);
+        let result = exec::run(&mut inner, &mut out, name, body, data.clone());
+        self.take_over(&mut inner);
+        Ok(result.map(|()| out)?)
+    }
+
+    /// Goes on with the run where `other` stands.
+    fn take_over(&mut self, other: &mut Call<'_>) {
+        (self.steps, self.allocated, self.depth) = (other.steps, other.allocated, other.depth);
+        (self.read_clock, self.read_randomness) = (other.read_clock, other.read_randomness);
+        self.no_value = other.no_value;
+        mem::swap(&mut self.linked, &mut other.linked);
+        mem::swap(&mut self.regexps, &mut other.regexps);
+    }
+
+    /// The definition that `name` has here. A blank one gives way to any other.
+    pub(crate) fn find(&self, name: &[u8]) -> Option<(&'a Str, &'a Definition)> {
+        let defined = |template: &'a Template| template.definitions.get_key_value(name);
+        let found = [self.template].into_iter().chain(self.evaluating.iter().copied()).filter_map(defined);
+        let last = found.reduce(|earlier, later| if is_blank(&later.1.body) { earlier } else { later });
+        last.map(|(name, definition)| (name, &**definition))
+    }
+
+    /// From now on a missing value prints as `text`, in place of `<no value>`.
+    pub fn print_missing_as(&mut self, text: &'static str) {
+        self.no_value = text;
     }
 
     /// Refuses to go one level deeper.

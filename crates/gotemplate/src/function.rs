@@ -43,6 +43,11 @@ impl Function {
     pub const fn alias(self, name: &'static str) -> Self {
         Self { name, ..self }
     }
+
+    /// What it does, for another body to call.
+    pub const fn body(&self) -> Body {
+        self.body
+    }
 }
 
 /// The arguments of a call, already of the declared types.
@@ -119,6 +124,11 @@ impl<'a> Args<'a> {
     /// A [`Type::Named`] argument. This fails for a nil pointer, as Go would on using it.
     pub fn opaque<T: Opaque>(&self, position: usize) -> Result<&'a T, Failure> {
         self.get(position).downcast().ok_or_else(nil_pointer)
+    }
+
+    /// The map whose [method](crate::MapType) is being called.
+    pub fn receiving_map(&self) -> Result<&'a Map, Failure> {
+        self.receiver.and_then(Value::as_map).ok_or_else(nil_pointer)
     }
 
     /// The value whose method is being called.

@@ -26,4 +26,4 @@ pub use error::{Error, Failure, Stage};
 pub use function::{Args, Body, Function};
 pub use limits::Limit;
 pub use template::{MissingKey, Options, Outcome, Template};
-pub use value::{Entries, Json, List, Map, Opaque, Str, Type, Value};
+pub use value::{Entries, Json, List, Map, MapType, Opaque, Str, Type, Value};

@@ -1,10 +1,10 @@
 //! A parsed template, and the options that it is parsed with.
 
-use std::{fmt, mem};
+use std::{collections::BTreeMap, fmt, mem, sync::Arc};
 
 use crate::{
-    Call, Environment, Error, Function, Value, exec,
-    parse::{self, Definitions},
+    Call, Environment, Error, Function, Str, Value, exec,
+    parse::{self, tree::Node},
     stack,
 };
 
@@ -49,9 +49,15 @@ pub struct Options<'a> {
 /// A template and those that it defines. It is `Send` and `Sync`: parse it once and execute it many times.
 pub struct Template {
     pub(crate) name: String,
-    pub(crate) source: String,
     pub(crate) missing_key: MissingKey,
-    pub(crate) definitions: Definitions,
+    pub(crate) definitions: BTreeMap<Str, Arc<Definition>>,
+}
+
+/// The body of one template, with the source that its positions are in.
+pub(crate) struct Definition {
+    pub(crate) source_name: Arc<str>,
+    pub(crate) source: Arc<str>,
+    pub(crate) body: Vec<Node>,
 }
 
 /// The result of one run.
@@ -68,8 +74,33 @@ pub struct Outcome {
 impl Template {
     /// Parses `source`. The `name` appears in errors, and is the name by which the template can call itself.
     pub fn parse(name: &str, source: &str, options: &Options<'_>) -> Result<Self, Box<Error>> {
-        let definitions = stack::enter(|| parse::parse(name, source, options))?;
-        Ok(Self { name: name.into(), source: source.into(), missing_key: options.missing_key, definitions })
+        let bodies = stack::enter(|| parse::parse(name, source, options))?;
+        let (source_name, source) = (Arc::<str>::from(name), Arc::<str>::from(source));
+        let define = |body| Arc::new(Definition { source_name: source_name.clone(), source: source.clone(), body });
+        let definitions = bodies.into_iter().map(|(name, body)| (name, define(body))).collect();
+        Ok(Self { name: name.into(), missing_key: options.missing_key, definitions })
+    }
+
+    /// A template with no text, to [`add`](Self::add) others to.
+    pub fn empty(name: &str, missing_key: MissingKey) -> Self {
+        Self { name: name.into(), missing_key, definitions: BTreeMap::new() }
+    }
+
+    /// Takes in `other` under `name`, with all that it defines, as Go's `New(name).Parse` does: a definition replaces
+    /// an earlier one unless it is blank. The trees are shared, and errors name the source as it was parsed.
+    pub fn add(&mut self, name: &str, other: &Self) {
+        for (defined, definition) in &other.definitions {
+            let defined = if **defined == *other.name.as_bytes() { name.into() } else { defined.clone() };
+            if !(parse::is_blank(&definition.body) && self.definitions.contains_key(&defined)) {
+                self.definitions.insert(defined, definition.clone());
+            }
+        }
+    }
+
+    /// Lends `work` one run, in which it can [`include`](Call::include) several templates. They share the limits, and
+    /// each sees what the others did to the data.
+    pub fn run<T>(&self, environment: Environment<'_>, work: impl FnOnce(&mut Call<'_>) -> T) -> T {
+        stack::enter(|| work(&mut Call::new(self, environment)))
     }
 
     /// Executes the template with `data` as dot.
@@ -78,8 +109,8 @@ impl Template {
     /// map is emptied at the end, so that a cycle does not outlive the run.
     pub fn execute(&self, data: Value, environment: Environment<'_>) -> Outcome {
         let mut call = Call::new(self, environment);
-        let mut out = Vec::with_capacity(self.source.len());
         let outermost = self.definitions.get_key_value(self.name.as_bytes());
+        let mut out = Vec::with_capacity(outermost.map_or(0, |(_, definition)| definition.source.len()));
         let result =
             outermost.map_or(Ok(()), |(name, body)| stack::enter(|| exec::run(&mut call, &mut out, name, body, data)));
         Outcome { output: result.map(|()| out), read_clock: call.read_clock, read_randomness: call.read_randomness }

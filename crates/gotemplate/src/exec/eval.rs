@@ -127,6 +127,10 @@ impl<'t> Frame<'_, 't> {
         self.step(1 + name.len() / BYTES_PER_STEP)?;
         let type_name = || if receiver.boxed { "interface {}".into() } else { receiver.value.type_name() };
         let message = match &receiver.value {
+            Value::Map(map) if let Some(method) = map.method(name) => {
+                let callee = (method, Origin::Embedder);
+                return self.function(dot, callee, Some(&receiver.value), given, Place::Operand(operand));
+            }
             Value::Map(map) => return self.entry(map.get(name), map.element(), name, &given),
             Value::Nil if receiver.boxed => format!("nil pointer evaluating interface {{}}.{name}"),
             Value::Nil if self.call.template.missing_key == MissingKey::Error => {

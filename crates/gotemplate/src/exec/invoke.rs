@@ -142,7 +142,8 @@ fn apply(call: &mut Call<'_>, function: &Function, origin: Origin, args: &Args<'
             _ => {}
         }
     }
-    let result = (function.body)(call, args)?;
+    let result = (function.body)(call, args);
+    let result = call.environment.host.after_call().and(result)?;
     charge(call, &result)?;
     Ok(result)
 }

@@ -6,7 +6,8 @@ mod walk;
 
 use crate::{
     Call, Error, Failure, Stage, Str, Type, Value,
-    parse::tree::{Command, Invocation, Node, Operand, Pipeline, Position, Variable},
+    parse::tree::{Command, Invocation, Operand, Pipeline, Position, Variable},
+    template::Definition,
 };
 
 /// Looking past this many variables is one step.
@@ -58,6 +59,7 @@ struct Frame<'f, 't> {
     call: &'f mut Call<'t>,
     out: &'f mut Vec<u8>,
     name: &'t Str,
+    definition: &'t Definition,
     /// Variables by id, the innermost last.
     variables: Vec<(usize, Slot)>,
     place: Place<'t>,
@@ -68,12 +70,13 @@ pub(crate) fn run<'t>(
     call: &mut Call<'t>,
     out: &mut Vec<u8>,
     name: &'t Str,
-    body: &'t [Node],
+    definition: &'t Definition,
     data: Value,
 ) -> Executed<()> {
     let dot = Slot::from(data);
     let variables = vec![(Variable::ROOT, dot.clone())];
-    Frame { call, out, name, variables, place: Place::Text(Position::default()) }.body(&dot, body).map(|_| ())
+    let place = Place::Text(Position::default());
+    Frame { call, out, name, definition, variables, place }.body(&dot, &definition.body).map(|_| ())
 }
 
 impl Frame<'_, '_> {
@@ -112,8 +115,8 @@ impl Frame<'_, '_> {
         };
         let cause = cause.into();
         let stage = Stage::Execute { template: self.name.to_string(), at };
-        let template = self.call.template;
-        let mut error = Error::new(&template.name, &template.source, position, stage, cause.to_string());
+        let Definition { source_name, source, .. } = self.definition;
+        let mut error = Error::new(source_name, source, position, stage, cause.to_string());
         if let Failure::Limit(limit) = cause {
             error.limit = Some(limit);
         }

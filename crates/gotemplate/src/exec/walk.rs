@@ -64,7 +64,7 @@ impl<'t> Frame<'_, 't> {
 
     fn print(&mut self, value: &Value) -> Executed<()> {
         match value {
-            Value::Nil => self.write(b"<no value>"),
+            Value::Nil => self.write(self.call.no_value.as_bytes()),
             Value::String(bytes) => self.write(bytes),
             _ => self.display(value).and_then(|bytes| self.write(&bytes)),
         }
@@ -85,7 +85,7 @@ impl<'t> Frame<'_, 't> {
     fn invoke(&mut self, dot: &Slot, invocation: &'t Invocation) -> Executed<()> {
         self.place = Place::Invocation(invocation);
         self.step(1 + invocation.name.len() / BYTES_PER_STEP)?;
-        let Some((name, body)) = self.call.template.definitions.get_key_value(&invocation.name) else {
+        let Some((name, body)) = self.call.find(&invocation.name) else {
             return Err(self.error(format!("template {} not defined", gofmt::quote(&invocation.name))));
         };
         let data = invocation.pipeline.as_ref().map(|pipeline| self.pipeline(dot, pipeline)).transpose()?;

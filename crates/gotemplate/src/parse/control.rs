@@ -5,7 +5,7 @@ use std::mem;
 use flatplane_object::gofmt;
 
 use super::{
-    Parsed, Parser,
+    Parsed, Parser, is_blank,
     lexer::{Kind, Token},
     literal,
     tree::{Branch, Invocation, Node},
@@ -52,8 +52,6 @@ impl<'s> Parser<'s> {
 
     /// A blank definition gives way to any other.
     fn define(&mut self, start: usize, name: Str, body: Vec<Node>) -> Parsed<()> {
-        let is_blank =
-            |body: &[Node]| body.iter().all(|node| matches!(node, Node::Text(_, text) if text.trim().is_empty()));
         if self.definitions.get(&name).is_none_or(|earlier| is_blank(earlier)) {
             self.definitions.insert(name, body);
         } else if !is_blank(&body) {

@@ -58,6 +58,11 @@ pub(crate) fn parse(name: &str, source: &str, options: &Options<'_>) -> Parsed<D
     Ok(parser.definitions)
 }
 
+/// Whether a body has nothing but white space.
+pub(crate) fn is_blank(body: &[Node]) -> bool {
+    body.iter().all(|node| matches!(node, Node::Text(_, text) if text.trim().is_empty()))
+}
+
 impl<'s> Parser<'s> {
     fn token(&self, index: usize) -> Token<'s> {
         self.tokens.list.get(index).copied().unwrap_or(self.tokens.last)

@@ -54,7 +54,7 @@ pub(super) fn strings(call: &mut Call<'_>, value: &Value) -> Result<List, Failur
 
 /// The items of a slice of any type.
 pub(super) fn list(call: &mut Call<'_>, value: &Value) -> Result<List, Failure> {
-    match value {
+    match &*value.underlying() {
         Value::List(items) => Ok(items.clone()),
         Value::Bytes(bytes) => {
             call.check_list(bytes.len())?;

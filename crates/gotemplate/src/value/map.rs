@@ -8,14 +8,23 @@ use std::{
 };
 
 use super::{Str, Type, Value, dismantle};
-use crate::{Call, Failure, call::ENTRY_SIZE};
+use crate::{Call, Failure, Function, call::ENTRY_SIZE};
 
 /// The contents of a [`Map`], in the order of their keys.
 pub type Entries = BTreeMap<Str, Value>;
 
 /// A reference to a mutable map that knows its element type and whether it is nil. Clones see each other's changes.
 #[derive(Clone)]
-pub struct Map(Rc<Inner>);
+pub struct Map(Rc<Inner>, Option<&'static MapType>);
+
+/// A named map type, such as Helm's `Values`.
+#[derive(Debug)]
+pub struct MapType {
+    /// What `%T` prints.
+    pub name: &'static str,
+    /// The methods, which hide keys. Their bodies use [`Args::receiving_map`](crate::Args::receiving_map).
+    pub methods: &'static [Function],
+}
 
 struct Inner {
     element: Type,
@@ -48,7 +57,20 @@ impl Map {
     }
 
     fn with(element: Type, nil: bool, entries: Entries) -> Self {
-        Self(Rc::new(Inner { element, nil, linked: Cell::new(false), entries: RefCell::new(Rc::new(entries)) }))
+        Self(Rc::new(Inner { element, nil, linked: Cell::new(false), entries: RefCell::new(Rc::new(entries)) }), None)
+    }
+
+    /// The same map, converted to a named type or to none.
+    pub fn of_type(&self, named: Option<&'static MapType>) -> Self {
+        Self(self.0.clone(), named)
+    }
+
+    pub(super) fn type_name(&self) -> Option<&'static str> {
+        self.1.map(|named| named.name)
+    }
+
+    pub(crate) fn method(&self, name: &str) -> Option<&'static Function> {
+        self.1?.methods.iter().find(|method| method.name == name)
     }
 
     /// The type of the values.
@@ -91,6 +113,11 @@ impl Map {
         }
         let old = Rc::make_mut(&mut self.0.entries.borrow_mut()).insert(key.into(), value);
         Ok(if old.is_none() { call.allocate(ENTRY_SIZE) } else { Ok(()) }?)
+    }
+
+    /// Go's `m[key] = value`, for making a run's data. `value` must not lead back to this map, or both will leak.
+    pub fn insert(&self, key: impl Into<Str>, value: Value) {
+        Rc::make_mut(&mut self.0.entries.borrow_mut()).insert(key.into(), value);
     }
 
     /// Go's `delete(m, key)`.

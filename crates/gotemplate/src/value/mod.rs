@@ -12,7 +12,7 @@ mod types;
 use std::{any::Any, borrow::Cow, rc::Rc};
 
 pub use list::List;
-pub use map::{Entries, Map};
+pub use map::{Entries, Map, MapType};
 pub(crate) use opaque::is_exported;
 pub use opaque::{Json, Opaque};
 pub use string::Str;
@@ -74,6 +74,7 @@ impl Value {
             Self::String(_) => "string",
             Self::Bytes(_) => "[]uint8",
             Self::List(list) => return format!("[]{}", list.element()).into(),
+            Self::Map(map) if let Some(name) = map.type_name() => name,
             Self::Map(map) => return format!("map[string]{}", map.element()).into(),
             Self::Opaque(opaque) => opaque.type_name(),
         })
