@@ -20,6 +20,7 @@ mod dependencies;
 mod endpoints;
 mod functions;
 mod insecure;
+mod intercepts;
 mod kcl;
 mod managed;
 mod operating;

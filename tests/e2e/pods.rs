@@ -7,6 +7,7 @@ mod endpoints;
 mod engine;
 mod functions;
 mod install;
+mod intercepts;
 mod node;
 mod outside;
 mod packages;

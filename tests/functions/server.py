@@ -86,6 +86,8 @@ async def serve(args):
     function = Scripted()
     gateways = [Gateway(args.token, function.state)] if args.token else []
     server = grpc.aio.server(options=OPTIONS, interceptors=gateways)
+    if args.name:
+        function.state["name"] = args.name
     if not args.v1beta1_only:
         grpcv1.add_FunctionRunnerServiceServicer_to_server(function, server)
     beta = runtime.BetaFunctionRunner(wrapped=function)
@@ -112,6 +114,7 @@ def main():
     parser.add_argument("--address", default="127.0.0.1:0", help="HOST:PORT to bind")
     parser.add_argument("--v1beta1-only", action="store_true", help="do not serve v1")
     parser.add_argument("--token", help="ask for this, and for no client certificate")
+    parser.add_argument("--name", help='what scripts find in state["name"]')
     transport = parser.add_mutually_exclusive_group(required=True)
     transport.add_argument("--insecure", action="store_true", help="use plain text")
     transport.add_argument("--tls-certs-dir", help="has tls.crt, tls.key and ca.crt")

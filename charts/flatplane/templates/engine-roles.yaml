@@ -32,6 +32,20 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, update, patch, delete]
+  # Beyond Crossplane's rules: intercepts, the policy that checks their owners, and what those may read.
+  - apiGroups: [flatplane.dev]
+    resources: ["*"]
+    verbs: ["*"]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [flatplane-intercept-owner]
+    verbs: [get, update]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   {{- if .Values.webhooks.enabled }}
   # Beyond Crossplane's rules: this role owns the webhook's configuration, which must name its UID.
   - apiGroups: [rbac.authorization.k8s.io]

@@ -1,7 +1,7 @@
 //! The custom resource types, the CRDs made from them, and the CRD that an XRD defines.
 //!
 //! The types are for reading. Their doc comments are the descriptions that `kubectl explain` shows; everything else in
-//! their schemas, down to the messages of rules, is Crossplane's API and must stay as it is.
+//! the schemas of Crossplane's kinds, down to the messages of rules, is its API and must stay as it is.
 
 pub mod activation;
 pub mod common;
@@ -11,6 +11,7 @@ pub mod crd;
 pub mod environment;
 pub mod function;
 pub mod image_config;
+pub mod intercept;
 pub mod lock;
 pub mod managed;
 pub mod package;
@@ -40,6 +41,8 @@ pub fn crds() -> Vec<Object> {
         lock::definition(),
         runtime_config::definition(),
         image_config::definition(),
+        intercept::definition(),
+        intercept::message_definition(),
     ];
     definitions.into_iter().map(crd::Definition::into_object).collect()
 }

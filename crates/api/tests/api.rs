@@ -42,6 +42,7 @@ fn crds_are_crossplanes_but_for_their_descriptions() {
             }
             (crd.name().to_owned(), json!(hex::encode(Sha256::digest(spec.to_string()))))
         });
+    let digests = digests.filter(|(name, _)| !name.ends_with(".flatplane.dev"));
     assert_eq!(digests.collect::<Vec<_>>(), cases(include_str!("cases/crds.jsonl")).collect::<Vec<_>>());
 }
 

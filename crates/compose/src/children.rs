@@ -8,6 +8,7 @@ use flatplane_plan::{Event, ReadError, Reader};
 use serde_json::Value;
 
 use crate::{
+    intercepted::{MARK, is_marked},
     names::{self, CLAIM_LABELS, COMPOSITE_LABEL, KEY_ANNOTATION},
     observe::Observed,
     pipeline::Transcript,
@@ -33,6 +34,8 @@ pub struct Child {
     pub(crate) live: Option<Arc<Object>>,
     /// Why it must not be applied.
     pub(crate) hold: Option<String>,
+    /// Whether that is only because secret values were withheld, which is no fault.
+    pub(crate) withheld: bool,
 }
 
 /// The children in key order, or why the pipeline's output is unusable as a whole.
@@ -49,9 +52,13 @@ pub(crate) async fn children(
         let live = draft.complete(&mut transcript.events).await;
         let live =
             live.map_err(|why| format!("cannot apply {}: {}", transcript.describe(key), transcript.quote(&why)))?;
-        let Draft { object, hold, .. } = draft;
+        let Draft { mut object, hold, .. } = draft;
+        // A child that an intercept makes is born marked, and stays so until a usual function wants it.
+        let marked = observed.caution.is_diverted() && live.as_deref().is_none_or(is_marked);
+        object.set_or_remove(MARK, marked.then_some("true"));
         let ready = resource.ready == Ready::True;
-        children.push(Child { key: key.clone(), id: object.id(), ready, desired: Arc::new(object), live, hold });
+        let (key, id) = (key.clone(), object.id());
+        children.push(Child { key, id, ready, desired: Arc::new(object), live, hold, withheld: false });
     }
     hold_rivals(&mut children);
     Ok(children)

@@ -10,6 +10,7 @@
 mod children;
 mod composite;
 mod connection;
+mod intercepted;
 pub mod names;
 mod observe;
 mod pipeline;
@@ -19,13 +20,16 @@ mod select;
 mod sources;
 mod status;
 mod validity;
+mod withheld;
 mod writes;
 
 pub use children::Child;
 pub use composite::{Definition, reference_list};
+pub use intercepted::{HELD, HELD_ANNOTATION, INTERCEPTED, Interception};
 pub use pipeline::Functions;
 pub use planner::{Planned, Problem, plan, plan_with};
 pub use sources::SOURCES_RESOLVED;
 pub use status::{Polling, Status, responsive};
 pub use validity::{VALID_PIPELINE, pipeline_validity};
+pub use withheld::{PLACEHOLDER, Withheld, secret_holders};
 pub use writes::UNCONTROLLED_REASON;

@@ -9,6 +9,7 @@ use flatplane_plan::{ReadError, Reader};
 use crate::{
     composite::Composite,
     connection,
+    intercepted::{Caution, is_marked, without_traces},
     names::{COMPOSITE_LABEL, KEY_ANNOTATION},
 };
 
@@ -39,9 +40,10 @@ pub(crate) struct Observed {
     pub(crate) missing: Vec<Id>,
     /// What the functions are shown.
     pub(crate) state: Arc<State>,
+    pub(crate) caution: Caution,
 }
 
-pub(crate) async fn observe(composite: &Composite, reader: &dyn Reader) -> Result<Observed, String> {
+pub(crate) async fn observe(composite: &Composite, caution: Caution, reader: &dyn Reader) -> Result<Observed, String> {
     let (mut referents, mut missing) = (Vec::<Referent>::new(), Vec::new());
     for id in composite.references() {
         match find(&id, reader).await.map_err(|error| format!("cannot get composed resource {id}: {error}"))? {
@@ -53,9 +55,12 @@ pub(crate) async fn observe(composite: &Composite, reader: &dyn Reader) -> Resul
         }
     }
 
-    // While a key moves to another kind, two objects carry it. The newer one is the child.
+    // While a key moves to another kind, two objects carry it. The newer one is the child, unless an intercept
+    // made it and has ended.
     let mut by_age: Vec<&Referent> = referents.iter().collect();
-    by_age.sort_by_key(|referent| referent.object.text(&["metadata", "creationTimestamp"]));
+    by_age.sort_by_key(|Referent { object, .. }| {
+        (caution.is_diverted() || !is_marked(object), object.text(&["metadata", "creationTimestamp"]))
+    });
     let mut resources = BTreeMap::new();
     for Referent { id, object, role } in by_age {
         if let Role::Child(key) = role {
@@ -63,18 +68,20 @@ pub(crate) async fn observe(composite: &Composite, reader: &dyn Reader) -> Resul
             let connection_details = details.map_err(|error| {
                 format!("cannot fetch connection details for composed resource {:?} ({id}): {error}", key.as_str())
             })?;
-            resources
-                .insert(key.clone(), Resource { object: object.clone(), connection_details, ..Resource::default() });
+            resources.insert(
+                key.clone(),
+                Resource { object: without_traces(object), connection_details, ..Resource::default() },
+            );
         }
     }
 
-    let mut own = Resource { object: composite.object.clone(), ..Resource::default() };
+    let mut own = Resource { object: without_traces(&composite.object), ..Resource::default() };
     if composite.definition.is_legacy() {
         let details = connection::details(&composite.object, reader).await;
         own.connection_details =
             details.map_err(|error| format!("cannot fetch composite resource connection details: {error}"))?;
     }
-    Ok(Observed { referents, missing, state: Arc::new(State { composite: Some(own), resources }) })
+    Ok(Observed { referents, missing, state: Arc::new(State { composite: Some(own), resources }), caution })
 }
 
 /// An object outlives the version that it was referred to by, but not its type.

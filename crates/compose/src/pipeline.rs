@@ -11,7 +11,7 @@ use flatplane_function::{
 use flatplane_object::{Kind, Map};
 use flatplane_plan::{Event, Reader, Redactor};
 
-use crate::{connection, planner::COMPOSE_REASON, requirements};
+use crate::{Interception, connection, planner::COMPOSE_REASON, requirements};
 
 /// A function is called again until it repeats its requirements, up to this many calls in all.
 const MOST_CALLS: usize = 6;
@@ -22,6 +22,16 @@ const LONGEST_QUOTE: usize = 8192;
 pub trait Functions: Send + Sync {
     /// The function that runs `step`.
     async fn resolve<'a>(&'a self, step: &Step) -> Result<Box<dyn Function + 'a>, Error>;
+
+    /// The intercepts that apply to these steps.
+    fn interception(&self, _steps: &[Step]) -> Option<Interception> {
+        None
+    }
+
+    /// If secret values have been [withheld](crate::Withheld) from a call, the desired state before the first such.
+    fn before_withholding(&self) -> Option<State> {
+        None
+    }
 }
 
 /// What the steps have said so far. It outlasts a step that fails.
@@ -40,6 +50,7 @@ pub(crate) struct Transcript {
     pub(crate) required: Vec<Requirements>,
     /// The step that failed, by its index, and whether it did so with a fatal result.
     pub(crate) failed: Option<(usize, bool)>,
+    pub(crate) interception: Option<Interception>,
     /// The steps that made or changed each desired child.
     authors: BTreeMap<Key, Vec<String>>,
 }

@@ -12,10 +12,11 @@ use crate::{
     children::{Child, children},
     composite::Composite,
     connection,
+    intercepted::Caution,
     names::{FINALIZER, RECONCILE_REQUEST_ANNOTATION},
     observe::observe,
     pipeline::{Pipeline, Transcript},
-    select, writes,
+    select, withheld, writes,
 };
 
 pub(crate) const COMPOSE_REASON: &str = "ComposeResources";
@@ -49,6 +50,8 @@ pub(crate) struct Composed {
     pub(crate) children: Vec<Child>,
     /// Why connection details cannot be published.
     pub(crate) unpublished: Option<Problem>,
+    /// What is not written or not deleted because of an intercept.
+    pub(crate) spared: Vec<Hold>,
 }
 
 /// Something that keeps a composite from being in sync.
@@ -85,6 +88,14 @@ impl Planned {
             composed.children.iter_mut().for_each(|child| child.hold = None);
         }
         std::mem::take(&mut self.plan.holds)
+    }
+
+    /// What is not written or not deleted because of an intercept. None of it keeps the composite from being in sync.
+    pub fn spared(&self) -> &[Hold] {
+        match &self.progress {
+            Progress::Composed(composed) => &composed.spared,
+            _ => &[],
+        }
     }
 
     /// Whether planning stopped short with a problem, so that no child is written.
@@ -178,6 +189,10 @@ async fn decide(
             }
         },
     };
+    pipeline.transcript.interception = pipeline.functions.interception(&revision.pipeline);
+    if let Some(announcement) = pipeline.transcript.interception.as_ref().and_then(|it| it.announcement(object)) {
+        return (Plan::of([announcement]), Progress::Preparing);
+    }
     match compose(composite, revision, &mut pipeline).await {
         Ok((plan, composed)) => (plan, Progress::Composed(composed)),
         Err(why) => (Plan::default(), Progress::Failed(Problem::composing(CANNOT_COMPOSE, why))),
@@ -190,14 +205,20 @@ async fn compose(
     pipeline: &mut Pipeline<'_>,
 ) -> Result<(Plan, Composed), String> {
     let reader = pipeline.reader;
-    let observed = observe(composite, reader).await?;
+    let caution = Caution::of(&composite.object, pipeline.transcript.interception.as_ref());
+    let observed = observe(composite, caution, reader).await?;
     let desired: State = pipeline.run(&revision.pipeline, &observed.state).await?;
-    let children = children(&composite.object, &desired, &observed, pipeline.transcript, reader).await?;
-    let desired = desired.composite.unwrap_or_default();
+    let mut children = children(&composite.object, &desired, &observed, pipeline.transcript, reader).await?;
+    let mut desired = desired.composite.unwrap_or_default();
+    let mut withheld = Vec::new();
+    if let Some((trusted, own)) = pipeline.functions.before_withholding().zip(observed.state.composite.as_ref()) {
+        withheld = withheld::hold_children(&mut children, &trusted);
+        withheld.extend(withheld::hold_composite(&mut desired, own, &trusted));
+    }
     let (publish, unpublished) = match connection::publish(composite, &desired.connection_details, reader).await {
         Ok(write) => (write, None),
         Err(problem) => (None, Some(problem)),
     };
-    let plan = writes::plan(composite, &observed, &children, publish)?;
-    Ok((plan, Composed { desired, children, unpublished }))
+    let (plan, kept) = writes::plan(composite, &observed, &children, publish)?;
+    Ok((plan, Composed { desired, children, unpublished, spared: [kept, withheld].concat() }))
 }

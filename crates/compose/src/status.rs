@@ -15,6 +15,7 @@ use crate::{
     Planned, Problem,
     children::Child,
     connection,
+    intercepted::{self, HELD, INTERCEPTED},
     names::{COMPOSITE_MANAGER, POLL_INTERVAL_ANNOTATION},
     planner::{CANNOT_COMPOSE, COMPOSE_REASON, Composed, Progress},
     sources::{self, SOURCES_RESOLVED},
@@ -22,7 +23,7 @@ use crate::{
 };
 
 /// The conditions that functions cannot set.
-const SYSTEM_CONDITIONS: [&str; 5] = ["Ready", "Synced", "Healthy", "UpToDate", "Responsive"];
+const SYSTEM_CONDITIONS: [&str; 7] = ["Ready", "Synced", "Healthy", "UpToDate", "Responsive", INTERCEPTED, HELD];
 const CLAIM_CONDITION_TYPES: &[&str] = &["status", "claimConditionTypes"];
 const LAST_PUBLISHED: &[&str] = &["status", "connectionDetails", "lastPublishedTime"];
 /// How many keys a message names.
@@ -107,8 +108,19 @@ impl Planned {
             && desired.is_some()
         {
             draft.mark(readiness(composed));
+            draft.set_or_remove(HELD, intercepted::held_condition(&composed.spared));
         }
+        let quiet = desired.is_some() && !self.changed_something(outcomes);
+        let interception = self.transcript.interception.as_ref();
+        draft.set_or_remove(INTERCEPTED, intercepted::condition(&draft.live, interception, quiet));
         Status { plan: draft.finish(desired), problem }
+    }
+
+    fn changed_something(&self, outcomes: &Outcomes) -> bool {
+        let version = |object: Option<&Arc<Object>>| object.map(|object| object.resource_version().to_owned());
+        self.plan.writes().zip(&outcomes.0).any(|(write, outcome)| {
+            outcome.result.as_ref().is_ok_and(|after| version(after.as_ref()) != version(write.action.live()))
+        })
     }
 
     /// The first write that failed, other than a child that the server found invalid.
@@ -136,6 +148,13 @@ impl Planned {
 impl Draft<'_> {
     fn mark(&mut self, condition: Condition) {
         self.next.set_condition(&condition.observing(&self.live), self.now);
+    }
+
+    fn set_or_remove(&mut self, r#type: &str, condition: Option<Condition>) {
+        match condition {
+            Some(condition) => self.next.set_condition(&condition, self.now),
+            None => self.next.remove_condition(r#type),
+        }
     }
 
     /// Unless the run was `complete`, the conditions that functions set earlier but not now become unknown.
@@ -170,10 +189,9 @@ impl Draft<'_> {
     }
 
     fn add_sources(&mut self, complete: bool) {
-        match sources::condition(&self.planned.transcript.sources) {
-            Some(condition) => self.next.set_condition(&condition, self.now),
-            None if complete => self.next.remove_condition(SOURCES_RESOLVED),
-            None => {}
+        let condition = sources::condition(&self.planned.transcript.sources);
+        if complete || condition.is_some() {
+            self.set_or_remove(SOURCES_RESOLVED, condition);
         }
     }
 
@@ -195,6 +213,7 @@ impl Draft<'_> {
         let (unsynced, complaints): (Vec<&Child>, Vec<String>) = composed
             .children
             .iter()
+            .filter(|child| !child.withheld)
             .filter_map(|child| {
                 let outcome = outcomes
                     .0
@@ -217,9 +236,13 @@ impl Draft<'_> {
     /// save a write. Whatever that apply cannot do, or all of it if the pipeline failed, is patched.
     fn finish(mut self, desired: Option<&Object>) -> Plan {
         let mut patch = Object::default();
-        let drops_one = self.next.items(condition::PATH).len() < self.live.items(condition::PATH).len();
+        let is_kept =
+            |old: &Value| self.next.items(condition::PATH).iter().any(|new| new.get("type") == old.get("type"));
+        let dropped: Vec<Value> =
+            self.live.items(condition::PATH).iter().filter(|old| !is_kept(old)).cloned().collect();
         for path in [CLAIM_CONDITION_TYPES, LAST_PUBLISHED, condition::PATH] {
-            let applied = path == condition::PATH && desired.is_some() && !drops_one && !self.keeps_an_old_message();
+            let applied =
+                path == condition::PATH && desired.is_some() && dropped.is_empty() && !self.keeps_an_old_message();
             if !applied && self.next.get(path) != self.live.get(path) {
                 patch.set_or_remove(path, self.next.get(path).cloned());
             }
@@ -229,6 +252,8 @@ impl Draft<'_> {
             if patch.get(condition::PATH).is_some() {
                 let mut conditions = apply.items(condition::PATH).to_vec();
                 patch.set(condition::PATH, conditions.clone());
+                // Left to the apply, one that another manager owns too would lose only its required fields.
+                conditions.extend(dropped);
                 // Until the patch removes it, an old error must not stand beside a condition that is true again.
                 let entries = conditions.iter_mut().filter_map(Value::as_object_mut);
                 entries.for_each(|entry| _ = entry.entry("message").or_insert("".into()));

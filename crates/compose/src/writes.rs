@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::{
     children::Child,
     composite::{Composite, reference_list},
+    intercepted::set_mark,
     names::{self, CHILD_MANAGER_PREFIX, CLAIM_LABELS, COMPOSITE_LABEL, COMPOSITE_MANAGER, KEY_ANNOTATION},
     observe::{Observed, Referent, Role},
     planner::COMPOSE_REASON,
@@ -34,32 +35,45 @@ enum Fate {
     /// Its key has moved to an object of another kind, which may stand for the same thing outside the cluster. Once
     /// that is applied the reference goes, and the object stays until the composite is deleted, as in Crossplane.
     Replaced,
+    /// It would be deleted or replaced but for an intercept. It stays referred to.
+    Spared,
     Deleted,
 }
 
-/// `also` is written along with the children.
+/// The plan, and the children that it spares. `also` is written along with the children.
 pub(crate) fn plan(
     composite: &Composite,
     observed: &Observed,
     children: &[Child],
     also: Option<Write>,
-) -> Result<Plan, String> {
+) -> Result<(Plan, Vec<Hold>), String> {
     let mut plan = Plan::default();
     let mut fates = Vec::new();
     for referent in &observed.referents {
-        fates.push((referent, fate(referent, &composite.object, children, &mut plan.events)?));
+        let fate = match fate(referent, &composite.object, children, &mut plan.events)? {
+            // A reference that is dropped cannot be had back when the usual function wants the old kind again.
+            Fate::Replaced if observed.caution.is_diverted() => Fate::Kept,
+            Fate::Deleted | Fate::Replaced if observed.caution.spares(&referent.object) => Fate::Spared,
+            fate => fate,
+        };
+        fates.push((referent, fate));
     }
     let with_fate = |wanted: Fate| fates.iter().filter(move |(_, fate)| *fate == wanted).map(|(referent, _)| *referent);
     let applied = || children.iter().filter(|child| child.hold.is_none());
     let references = |replaced_too: bool| {
         let replaced = with_fate(Fate::Replaced).filter(|_| replaced_too);
-        let others = with_fate(Fate::Kept).chain(with_fate(Fate::Deleted)).chain(replaced).map(|referent| &referent.id);
+        let others = [Fate::Kept, Fate::Spared, Fate::Deleted].into_iter().flat_map(with_fate).chain(replaced);
+        let others = others.map(|referent| &referent.id);
         reference_list(&composite.object, applied().map(|child| &child.id).chain(others))
     };
 
     let (during, after) = (references(true), references(false));
     let stored = composite.object.get(&composite.definition.path(&["resourceRefs"]));
     plan.stage((stored != Some(&during)).then(|| store_references(composite, during.clone())));
+    if !observed.caution.is_diverted() {
+        let spared = with_fate(Fate::Spared).filter_map(|referent| set_mark(&referent.object, true));
+        plan.stage(spared.chain(applied().filter_map(|child| set_mark(child.live.as_ref()?, false))));
+    }
     plan.stage(applied().filter_map(|child| upgrade_managers(child, observed)));
     let manager: Arc<str> = names::child_manager(&composite.object).into();
     plan.stage(applied().map(|child| apply(child, &manager)).chain(also));
@@ -68,6 +82,7 @@ pub(crate) fn plan(
     // key, and these stages start only if every apply succeeded.
     plan.holds = children
         .iter()
+        .filter(|child| !(child.withheld && child.live.is_some()))
         .filter_map(|child| Some(Hold { subject: child.key.to_string(), reason: child.hold.clone()? }))
         .collect();
     if plan.holds.is_empty() && observed.referents.iter().all(|referent| referent.role != Role::Anonymous) {
@@ -78,7 +93,7 @@ pub(crate) fn plan(
             ..store_references(composite, after)
         }));
     }
-    Ok(plan)
+    Ok((plan, with_fate(Fate::Spared).map(|referent| observed.caution.hold(&referent.object)).collect()))
 }
 
 fn fate(referent: &Referent, composite: &Object, children: &[Child], events: &mut Vec<Event>) -> Result<Fate, String> {

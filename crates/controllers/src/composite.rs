@@ -12,15 +12,25 @@ use flatplane_engine::{Controller, Failure, Run};
 use flatplane_object::{Id, Kind, Object};
 use flatplane_plan::Reader;
 
-use crate::functions::Resolver;
+use crate::{
+    functions::Resolver,
+    intercepts::{Diversion, Table},
+};
+
+/// What the controllers of all composites have in common.
+#[derive(Clone)]
+pub(crate) struct Shared {
+    pub(crate) functions: Arc<Resolver>,
+    pub(crate) intercepts: Arc<Table>,
+    pub(crate) polling: Polling,
+}
 
 /// The controller of one XRD's composites.
 pub(crate) struct Composites {
     name: String,
     xrd: Id,
     kind: Kind,
-    functions: Arc<Resolver>,
-    polling: Polling,
+    shared: Shared,
 }
 
 pub(crate) fn controller_name(xrd: &str) -> String {
@@ -28,8 +38,8 @@ pub(crate) fn controller_name(xrd: &str) -> String {
 }
 
 impl Composites {
-    pub(crate) fn new(xrd: &str, kind: Kind, functions: Arc<Resolver>, polling: Polling) -> Self {
-        Self { name: controller_name(xrd), xrd: xrd::kind().named(xrd), kind, functions, polling }
+    pub(crate) fn new(xrd: &str, kind: Kind, shared: Shared) -> Self {
+        Self { name: controller_name(xrd), xrd: xrd::kind().named(xrd), kind, shared }
     }
 }
 
@@ -45,7 +55,7 @@ impl Controller for Composites {
 
     /// When polling, children and required resources are not watched.
     fn follows(&self, kind: &Kind) -> bool {
-        self.polling.interval.is_none()
+        self.shared.polling.interval.is_none()
             || [
                 self.kind(),
                 xrd::kind(),
@@ -65,8 +75,9 @@ impl Controller for Composites {
             Some("Cluster") => Scope::Cluster,
             _ => Scope::LegacyCluster,
         };
-        let functions = self.functions.for_run(run);
-        let planned = flatplane_compose::plan(composite, Definition::new(&xrd, scope), run, &functions).await;
+        let Shared { functions, intercepts, polling } = &self.shared;
+        let diversion = Diversion::new(run, intercepts, functions.for_run(run), composite).await;
+        let planned = diversion.plan(Definition::new(&xrd, scope)).await?;
         let mut outcomes = run.execute(&planned.plan).await;
 
         // A status that the server refuses, such as one with a field that the XRD lacks, is reported in a second one.
@@ -75,7 +86,7 @@ impl Controller for Composites {
             if outcomes.conflicted() {
                 return Err(Failure::Conflict);
             }
-            let status = planned.status(&outcomes, run.blind_spot(), self.polling, &run.now());
+            let status = planned.status(&outcomes, run.blind_spot(), *polling, &run.now());
             let mut reported = run.execute(&status.plan).await;
             problem = status.problem;
             if reported.complaint().is_none() {
@@ -83,6 +94,7 @@ impl Controller for Composites {
             }
             outcomes.0.append(&mut reported.0);
         }
+        diversion.report(&planned, problem.as_ref().map(|problem| problem.message.as_str())).await;
         problem.map_or(Ok(()), |problem| Err(Failure::Error(problem.message)))
     }
 }

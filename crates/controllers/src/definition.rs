@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use flatplane_api::xrd::{self, Xrd};
-use flatplane_compose::Polling;
 use flatplane_engine::{Controller, Engine, Failure, Health, Run};
 use flatplane_object::{Condition, Id, Kind, Object, Selector, condition::Status};
 use flatplane_plan::{Action, Event, Plan, Propagation, Reader, skip::Part};
@@ -13,7 +12,6 @@ use serde_json::json;
 use crate::{
     composite::{self, Composites},
     crd,
-    functions::Resolver,
     status::{self, execute, warn_on_failure},
 };
 
@@ -22,8 +20,7 @@ const ESTABLISH: &str = "EstablishComposite";
 const TERMINATE: &str = "TerminateComposite";
 
 pub(crate) struct Definitions {
-    pub(crate) functions: Arc<Resolver>,
-    pub(crate) polling: Polling,
+    pub(crate) shared: composite::Shared,
 }
 
 #[async_trait]
@@ -90,7 +87,7 @@ impl Definitions {
             run.engine().stop(&composite::controller_name(xrd.name()));
             return None;
         };
-        run.engine().start(Arc::new(Composites::new(xrd.name(), kind.clone(), self.functions.clone(), self.polling)));
+        run.engine().start(Arc::new(Composites::new(xrd.name(), kind.clone(), self.shared.clone())));
         Some(kind)
     }
 

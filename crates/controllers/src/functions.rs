@@ -19,6 +19,7 @@ use flatplane_function::{Error, Function, Request, Response};
 use flatplane_object::Object;
 use flatplane_plan::Reader;
 pub use flatplane_remote::{Cluster, Names};
+use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::{
     sync::Semaphore,
@@ -114,21 +115,30 @@ impl Resolver {
     }
 
     pub(crate) fn for_run<'a>(&'a self, run: &'a Run) -> ForRun<'a> {
-        ForRun { resolver: self, run, deadline: Instant::now() + self.settings.timeout }
+        ForRun { resolver: self, run, deadline: Mutex::new(Instant::now() + self.settings.timeout) }
     }
 }
 
 /// The resolver as one run sees it. Function objects are read through the run, so a change to one wakes its users.
-#[derive(Clone, Copy)]
 pub(crate) struct ForRun<'a> {
     resolver: &'a Resolver,
     run: &'a Run,
-    deadline: Instant,
+    deadline: Mutex<Instant>,
+}
+
+impl ForRun<'_> {
+    /// Awaits something whose time does not count against the pipeline's.
+    pub(crate) async fn off_the_clock<T>(&self, future: impl Future<Output = T>) -> T {
+        let began = Instant::now();
+        let output = future.await;
+        *self.deadline.lock() += began.elapsed();
+        output
+    }
 }
 
 /// A function with its step's deadline and the metrics around it.
 struct Call<'a> {
-    within: ForRun<'a>,
+    within: &'a ForRun<'a>,
     function: Arc<dyn Function>,
     deadline: StepDeadline,
     pulse: Option<Arc<Pulse>>,
@@ -145,7 +155,7 @@ impl Functions for ForRun<'_> {
         let object = object.ok_or_else(|| Error(format!("there is no Function {name:?}")))?;
         let unhealthy = |why: String| Error(format!("Function {name:?} is unhealthy: {why}"));
         let runtime = self.resolver.runtime(&object, self.run).await.map_err(|error| unhealthy(error.to_string()))?;
-        let deadline = StepDeadline::new(&object, &self.resolver.settings, self.deadline).map_err(unhealthy)?;
+        let deadline = StepDeadline::new(&object, &self.resolver.settings, *self.deadline.lock()).map_err(unhealthy)?;
         let mut pulse = None;
         let (function, target): (Arc<dyn Function>, String) = match runtime.map_err(|cannot| unhealthy(cannot.why))? {
             Runtime::Builtin(builtin, version) => {
@@ -160,7 +170,7 @@ impl Functions for ForRun<'_> {
         };
         let package = object.text(&["spec", "package"]).unwrap_or_default().to_owned();
         let labels = vec![("function_name", name.clone()), ("function_package", package), ("grpc_target", target)];
-        Ok(Box::new(Call { within: *self, function, deadline, pulse, name, labels }))
+        Ok(Box::new(Call { within: self, function, deadline, pulse, name, labels }))
     }
 }
 

@@ -5,6 +5,7 @@ mod composition;
 pub mod crd;
 mod definition;
 pub mod functions;
+mod intercepts;
 mod revision;
 pub mod status;
 pub mod usages;
@@ -18,8 +19,10 @@ use crate::functions::Resolver;
 
 /// The controllers that always run. Those of composites are started by their definitions.
 pub fn controllers(functions: Arc<Resolver>, polling: Polling) -> Vec<Arc<dyn Controller>> {
+    let intercepts = Arc::<intercepts::Table>::default();
     vec![
-        Arc::new(definition::Definitions { functions, polling }),
+        Arc::new(intercepts::Intercepts::new(intercepts.clone())),
+        Arc::new(definition::Definitions { shared: composite::Shared { functions, intercepts, polling } }),
         Arc::new(composition::Compositions),
         Arc::new(revision::Revisions),
     ]

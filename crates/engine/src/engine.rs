@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
-use flatplane_object::Kind;
+use flatplane_object::{Id, Kind, Labels};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::{
@@ -230,6 +230,11 @@ impl Engine {
         worker.stop.cancel();
         self.0.queues.0.write().remove(&kind);
         self.0.store.unmanage(&kind);
+    }
+
+    /// Wakes the `chosen` among the owners whose last run read `id`, and returns how many those are.
+    pub fn wake_readers(&self, id: &Id, chosen: impl Fn(&Id, &Labels) -> bool) -> usize {
+        self.0.store.wake_readers(id, chosen)
     }
 
     /// A run for work that is done once and has no owner. It reads live.

@@ -10,6 +10,7 @@
 //! Invariant: Kubernetes is never polled. An owner wakes when something that its last run read or wrote changes,
 //! whether that run failed or not, or at a deadline that the run named.
 
+mod access;
 mod api;
 mod catalog;
 mod controller;

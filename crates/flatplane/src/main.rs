@@ -5,6 +5,7 @@ mod cluster;
 mod core;
 mod crane;
 mod init;
+mod intercept;
 mod logging;
 mod manifests;
 mod packages;
@@ -47,6 +48,13 @@ enum Command {
     /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
     #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
     Render(Box<render::Args>),
+    /// Send a function's calls to this machine, until Ctrl-C.
+    ///
+    /// It needs only a way to the API server. Secret values are withheld and nothing is deleted, unless you say so.
+    #[command(
+        after_help = "Example:\n  flatplane intercept function-db --to localhost:9443 --for database/orders -n shop"
+    )]
+    Intercept(Box<intercept::Args>),
     /// Build, push and install packages.
     #[command(subcommand)]
     Xpkg(xpkg::Command),
@@ -123,6 +131,10 @@ async fn run() -> ExitCode {
         Command::Render(args) | Command::Composition(Composition::Render(args)) => {
             logging.start(logging::Audience::Person);
             render::run(*args).await
+        }
+        Command::Intercept(args) => {
+            logging.start(logging::Audience::Person);
+            intercept::run(*args).await
         }
         Command::Xpkg(command) => {
             logging.start(logging::Audience::Person);

@@ -49,7 +49,17 @@ impl Redactor {
 
     /// `text` without the hidden values.
     pub fn redact(&self, text: &str) -> String {
-        self.values.iter().fold(text.to_owned(), |text, (_, value)| text.replace(value, "<redacted>"))
+        self.replace(text, "<redacted>")
+    }
+
+    /// `text` with `stand_in` for each hidden value.
+    pub fn replace(&self, text: &str, stand_in: &str) -> String {
+        self.values.iter().fold(text.to_owned(), |text, (_, value)| text.replace(value, stand_in))
+    }
+
+    /// Stops hiding the values that are `public`.
+    pub fn reveal(&mut self, public: impl Fn(&str) -> bool) {
+        self.values.retain(|(_, value)| !public(value));
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{
     decode, encode,
     endpoint::Target,
     failure::Failure,
+    relay::Unanswered,
     transport::Token,
     wire,
 };
@@ -59,6 +60,25 @@ impl Client {
             Transport::Insecure => None,
         };
         Ok(Self(Arc::new(Shared { address: endpoint.to_owned(), balancer, token })))
+    }
+
+    /// A client in plain text for a function under a debugger, which answers no ping while it is at a breakpoint.
+    pub fn debugged(endpoint: &str) -> Result<Self, Error> {
+        let mut target = Target::new(endpoint, &Transport::Insecure)?;
+        target.pings = false;
+        let balancer = Balancer::new(target, Network::default());
+        Ok(Self(Arc::new(Shared { address: endpoint.to_owned(), balancer, token: None })))
+    }
+
+    /// Like [`Function::run`], but also returns the answer in protobuf, to be passed on.
+    pub async fn relay(&self, request: &Request) -> Result<(Response, Vec<u8>), Unanswered> {
+        match self.call(&encode::request(request), None).await {
+            Err(failure) if failure.may_be_a_move() => Err(Unanswered::Away(self.explain(&failure))),
+            answer => {
+                let encoded = answer.as_ref().map(prost::Message::encode_to_vec).unwrap_or_default();
+                self.interpret(answer).map(|response| (response, encoded)).map_err(|error| Unanswered::Failed(error.0))
+            }
+        }
     }
 
     /// Like [`Function::run`], but waits for a function that is still starting. `waiting` hears of each failed try.

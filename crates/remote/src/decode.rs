@@ -40,7 +40,7 @@ fn ttl(ttl: wire::response_meta::Duration) -> Option<Duration> {
     u64::try_from(nanos).ok().filter(|nanos| *nanos > 0).map(Duration::from_nanos)
 }
 
-fn state(state: wire::State) -> Result<State, Error> {
+pub(crate) fn state(state: wire::State) -> Result<State, Error> {
     let composite = state.composite.map(resource).transpose();
     let resources = state.resources.into_iter().map(|(key, child)| match resource(child) {
         Ok(child) => Ok((key.as_str().into(), child)),

@@ -43,6 +43,8 @@ pub(crate) struct Target {
     /// What requests are addressed to. A gateway expects the name that TLS asked for.
     origin: Uri,
     tls: Option<ClientTlsConfig>,
+    /// Whether a call ends when its server stops answering HTTP/2's pings.
+    pub(crate) pings: bool,
 }
 
 impl Target {
@@ -58,7 +60,8 @@ impl Target {
             Transport::Tls(tls) => (Some(tls.config(host)?.timeout(CONNECT_TIMEOUT)), tls.server_name.as_ref()),
         };
         let origin = server_name.and_then(|name| format!("{scheme}://{name}:{port}").parse().ok());
-        let target = Self { host: host.to_owned(), port, origin: origin.unwrap_or_else(|| uri.clone()), uri, tls };
+        let target =
+            Self { host: host.to_owned(), port, origin: origin.unwrap_or_else(|| uri.clone()), uri, tls, pings: true };
         target.endpoint(target.uri.clone())?;
         Ok(target)
     }
@@ -95,9 +98,9 @@ impl Target {
             .tcp_keepalive(Some(PROBE_INTERVAL))
             .tcp_keepalive_interval(Some(PROBE_INTERVAL))
             .tcp_keepalive_retries(Some(PROBES))
-            .http2_keep_alive_interval(PING_INTERVAL)
             .keep_alive_timeout(PING_TIMEOUT)
             .keep_alive_while_idle(false);
+        let endpoint = if self.pings { endpoint.http2_keep_alive_interval(PING_INTERVAL) } else { endpoint };
         let Some(tls) = self.tls.clone() else { return Ok(endpoint) };
         endpoint.tls_config(tls).map_err(|error| Error::Tls(root_cause(&error).to_string()))
     }

@@ -8,6 +8,7 @@ mod encode;
 mod endpoint;
 mod failure;
 pub mod json;
+pub mod relay;
 mod route;
 mod transport;
 

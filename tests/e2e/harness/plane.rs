@@ -51,9 +51,15 @@ impl Process {
     }
 
     pub(crate) fn start_with(dir: &Path, args: &[&str], variables: &[(&str, String)]) -> Self {
-        let log = dir.join(format!("flatplane-{:08x}.log", fastrand::u32(..)));
         let mut command = Command::new(env!("CARGO_BIN_EXE_flatplane"));
-        command.args(args).envs(variables.iter().cloned()).current_dir(dir).stdin(Stdio::null());
+        command.args(args).envs(variables.iter().cloned());
+        Self::spawn(dir, command)
+    }
+
+    /// Runs a `command` that ends up as `flatplane`.
+    pub(crate) fn spawn(dir: &Path, mut command: Command) -> Self {
+        let log = dir.join(format!("flatplane-{:08x}.log", fastrand::u32(..)));
+        command.current_dir(dir).stdin(Stdio::null());
         Self { child: block_on(async { Child::spawn("flatplane", command, &log).unwrap() }), log }
     }
 

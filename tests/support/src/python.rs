@@ -23,11 +23,16 @@ pub struct PythonFunction {
 impl PythonFunction {
     /// Starts the function with these flags, and waits until it listens. The first start installs the SDK.
     ///
-    /// The flags are `--insecure` or `--tls-certs-dir DIR`, and optionally `--address HOST:PORT`, `--token TOKEN` and
-    /// `--v1beta1-only`.
+    /// The flags are `--insecure` or `--tls-certs-dir DIR`, and optionally `--address HOST:PORT`, `--token TOKEN`,
+    /// `--name NAME` and `--v1beta1-only`.
     pub async fn start(args: &[&str]) -> Self {
-        let args: Vec<String> = args.iter().map(ToString::to_string).collect();
-        let started = tokio::task::spawn_blocking(move || Self::spawn(&args)).await;
+        Self::start_under(&["env"], args).await
+    }
+
+    /// The same under a `wrapper`, a command that runs the one after it.
+    pub async fn start_under(wrapper: &[&str], args: &[&str]) -> Self {
+        let [wrapper, args] = [wrapper, args].map(|words| words.iter().map(ToString::to_string).collect::<Vec<_>>());
+        let started = tokio::task::spawn_blocking(move || Self::spawn(&wrapper, &args)).await;
         started.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
 
@@ -41,8 +46,9 @@ impl PythonFunction {
         self.child.id()
     }
 
-    fn spawn(args: &[String]) -> Self {
-        let mut command = Command::new(interpreter());
+    fn spawn(wrapper: &[String], args: &[String]) -> Self {
+        let mut command = Command::new(&wrapper[0]);
+        command.args(&wrapper[1..]).arg(interpreter());
         command.arg(Path::new(FUNCTIONS).join("server.py")).args(args).stdin(Stdio::piped()).stdout(Stdio::piped());
         // gRPC's C core would log every refused handshake, past the test harness's capture.
         command.env("GRPC_VERBOSITY", "ERROR");

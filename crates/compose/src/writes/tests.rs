@@ -2,7 +2,10 @@ use flatplane_api::xrd::Scope;
 use flatplane_object::Kind;
 
 use super::*;
-use crate::Definition;
+use crate::{
+    Definition,
+    intercepted::{Caution, MARK},
+};
 
 fn id(name: &str) -> Id {
     Kind::new("v1", "ConfigMap").in_namespace(Some("ns"), name)
@@ -34,17 +37,23 @@ fn child(key: &str, name: &str) -> Child {
         desired: Arc::new(Object::new(&id(name))),
         live: None,
         hold: None,
+        withheld: false,
     }
 }
 
 /// The plan, a stage a line.
 fn stages(referents: Vec<Referent>, missing: &[&str], children: &[Child]) -> Vec<String> {
+    cautious_stages(Caution::Usual, referents, missing, children)
+}
+
+fn cautious_stages(caution: Caution, referents: Vec<Referent>, missing: &[&str], children: &[Child]) -> Vec<String> {
     let (mut object, definition) = (owner(), Definition::new(&Object::default(), Scope::Namespaced));
     let missing: Vec<Id> = missing.iter().copied().map(id).collect();
     let path = definition.path(&["resourceRefs"]);
     object.set(&path, reference_list(&owner(), referents.iter().map(|referent| &referent.id).chain(&missing)));
     let composite = Composite { object: Arc::new(object), definition };
-    let plan = plan(&composite, &Observed { referents, missing, state: Arc::default() }, children, None).unwrap();
+    let observed = Observed { referents, missing, state: Arc::default(), caution };
+    let (plan, _) = plan(&composite, &observed, children, None).unwrap();
     let describe = |write: &Write| match &write.action {
         Action::Apply { desired, .. } if desired.name() == "app" => {
             format!(
@@ -55,6 +64,8 @@ fn stages(referents: Vec<Referent>, missing: &[&str], children: &[Child]) -> Vec
         Action::Apply { desired, .. } => format!("apply {}", desired.name()),
         Action::Update { live, .. } => format!("unlabel {}", live.name()),
         Action::Delete { live, .. } => format!("delete {}", live.name()),
+        Action::Patch { live, patch, .. } if patch.text(MARK).is_some() => format!("mark {}", live.name()),
+        Action::Patch { live, .. } => format!("unmark {}", live.name()),
         other => panic!("{other:?}"),
     };
     plan.stages.iter().map(|stage| stage.iter().map(describe).collect::<Vec<_>>().join(", ")).collect()
@@ -95,4 +106,43 @@ fn only_what_is_controlled_and_wanted_by_no_key_is_deleted() {
 #[test]
 fn a_replaced_object_stays_referred_to_until_its_successor_is_applied() {
     assert_eq!(stages(vec![existing("a")], &[], &[child("a", "b")]), ["refer to a b", "apply b", "refer to b"]);
+}
+
+fn marked(key: &str) -> Referent {
+    let mut referent = existing(key);
+    Arc::make_mut(&mut referent.object).set(MARK, "true");
+    referent
+}
+
+#[test]
+fn an_intercept_and_its_end_delete_nothing_unless_allowed() {
+    let left_out = |caution| cautious_stages(caution, vec![marked("made"), existing("old")], &[], &[]);
+    assert_eq!(left_out(Caution::Diverted { allow_delete: false }), [""; 0]);
+    assert_eq!(
+        left_out(Caution::Diverted { allow_delete: true }),
+        ["unlabel made, unlabel old", "delete made, delete old"]
+    );
+    assert_eq!(left_out(Caution::Aftermath), ["mark old"]);
+    assert_eq!(left_out(Caution::Usual), ["unlabel old", "delete old"]);
+}
+
+#[test]
+fn a_key_that_an_intercept_moves_keeps_both_references() {
+    let diverted = Caution::Diverted { allow_delete: true };
+    assert_eq!(cautious_stages(diverted, vec![existing("a")], &[], &[child("a", "b")]), ["refer to a b", "apply b"]);
+    assert_eq!(stages(vec![marked("a")], &[], &[child("a", "b")]), ["refer to a b", "apply b"]);
+}
+
+#[test]
+fn a_marked_child_that_the_usual_function_wants_loses_its_mark() {
+    let wanted = Child { live: Some(marked("a").object), ..child("a", "a") };
+    assert_eq!(stages(vec![marked("a")], &[], &[wanted]), ["unmark a", "apply a"]);
+}
+
+#[test]
+fn a_withheld_child_stops_deletes_only_while_it_does_not_exist() {
+    let withheld = Child { hold: Some("why".to_owned()), withheld: true, ..child("s", "s") };
+    assert_eq!(stages(vec![existing("old")], &[], std::slice::from_ref(&withheld)), [""; 0]);
+    let withheld = Child { live: Some(existing("s").object), ..withheld };
+    assert_eq!(stages(vec![existing("old"), existing("s")], &[], &[withheld]), ["unlabel old", "delete old"]);
 }

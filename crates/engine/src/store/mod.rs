@@ -14,7 +14,7 @@ use std::{
 };
 
 pub(crate) use entry::{Entry, Version};
-use flatplane_object::{Id, Kind, Selector};
+use flatplane_object::{Id, Kind, Labels, Selector};
 pub(crate) use index::Interest;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -149,6 +149,17 @@ impl Store {
         if !state.kinds.get(&owner.kind).is_some_and(|watched| watched.shelf.index.managed) {
             self.keep_only(&mut state, owner, &HashSet::new());
         }
+    }
+
+    /// Wakes the `chosen` among the owners that read `id`. One whose labels are not at hand is woken to be sure.
+    pub(crate) fn wake_readers(&self, id: &Id, chosen: impl Fn(&Id, &Labels) -> bool) -> usize {
+        let (state, name) = (self.state.lock(), Name::of(id));
+        let entry = |owner: &Id| state.kinds.get(&owner.kind)?.shelf.get(&Name::of(owner));
+        let readers = state.kinds.get(&id.kind).into_iter().flat_map(|watched| watched.shelf.index.names.of(&name));
+        let verdicts: Vec<_> = readers.map(|owner| (owner, entry(owner).map(|it| chosen(owner, &it.labels)))).collect();
+        let woken = verdicts.iter().filter(|(_, verdict)| *verdict != Some(false));
+        woken.for_each(|(owner, _)| self.queues.wake(owner, Cause::Other));
+        verdicts.iter().filter(|(_, verdict)| *verdict == Some(true)).count()
     }
 
     /// Stops every watch.

@@ -1,0 +1,143 @@
+//! What keeps a function under a debugger, and the end of its intercept, from doing harm.
+//!
+//! Invariant: an intercept deletes nothing that it was not allowed to, neither while it lasts nor by ending. The
+//! composite says that it is intercepted before the first call, and goes on saying that it was until the usual pipeline
+//! has come to rest. Meanwhile a child that would be deleted is marked instead, and a marked child is kept.
+
+use std::sync::Arc;
+
+use flatplane_object::{Condition, Object, condition::Status as Truth, object};
+use flatplane_plan::{Action, Hold, Write, skip::Part};
+
+/// The condition of a composite that is intercepted, or was a moment ago.
+pub const INTERCEPTED: &str = "flatplane.dev/Intercepted";
+/// The condition of a composite with children that are held because of an intercept.
+pub const HELD: &str = "flatplane.dev/Held";
+/// Marks a child that is kept although no function wants it. Removing it releases the child.
+pub const HELD_ANNOTATION: &str = "flatplane.dev/held-by-intercept";
+pub(crate) const MARK: &[&str] = &["metadata", "annotations", HELD_ANNOTATION];
+
+const DIVERTED: &str = "Intercepted";
+const ENDED: &str = "Ended";
+/// How many held children the condition names.
+const NAMED: usize = 10;
+
+/// The intercepts of one composite's pipeline, taken together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Interception {
+    /// Who intercepts what.
+    pub description: String,
+    /// Whether a call is answered by an intercept. If not, they only record, which changes nothing.
+    pub diverts: bool,
+    /// Whether all that divert may delete.
+    pub allow_delete: bool,
+    /// The time at which the composite is said to be intercepted.
+    pub now: String,
+}
+
+/// How far a run's silence about a child can be trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Caution {
+    /// Fully, unless the child is marked.
+    #[default]
+    Usual,
+    /// An intercept answers.
+    Diverted { allow_delete: bool },
+    /// The usual functions answer, but may still be looking at what an intercept left.
+    Aftermath,
+}
+
+impl Caution {
+    pub(crate) fn of(composite: &Object, interception: Option<&Interception>) -> Self {
+        let reason = composite.condition(INTERCEPTED).map(|condition| condition.reason);
+        match interception {
+            Some(&Interception { diverts: true, allow_delete, .. }) => Self::Diverted { allow_delete },
+            _ if matches!(reason.as_deref(), Some(DIVERTED | ENDED)) => Self::Aftermath,
+            _ => Self::Usual,
+        }
+    }
+
+    pub(crate) fn is_diverted(self) -> bool {
+        matches!(self, Self::Diverted { .. })
+    }
+
+    /// Whether `child` stays although the pipeline left it out.
+    pub(crate) fn spares(self, child: &Object) -> bool {
+        match self {
+            Self::Usual => is_marked(child),
+            Self::Diverted { allow_delete } => !allow_delete,
+            Self::Aftermath => true,
+        }
+    }
+
+    /// Why it stays, for a person.
+    pub(crate) fn hold(self, child: &Object) -> Hold {
+        let reason = if self.is_diverted() {
+            "it was left out, and is kept without --allow-delete".to_owned()
+        } else {
+            format!("it is not desired since an intercept; remove its annotation {HELD_ANNOTATION} to release it")
+        };
+        Hold { subject: child.id().to_string(), reason }
+    }
+}
+
+impl Interception {
+    fn condition(&self) -> Condition {
+        let reason = if self.diverts { DIVERTED } else { "Recording" };
+        Condition::new(INTERCEPTED, Truth::True, reason).with_message(&self.description)
+    }
+
+    /// The write that must come before the first diverted call, if it has not been made.
+    pub(crate) fn announcement(&self, composite: &Arc<Object>) -> Option<Write> {
+        let condition = self.condition();
+        let said = composite.condition(INTERCEPTED);
+        if !self.diverts || said.is_some_and(|said| said.reason == DIVERTED && said.message == condition.message) {
+            return None;
+        }
+        let mut next = (**composite).clone();
+        next.set_condition(&condition, &self.now);
+        let patch = object! {"status": {"conditions": next.get(flatplane_object::condition::PATH)}};
+        Some(Action::Patch { patch, part: Part::Status, live: composite.clone() }.to("say that it is intercepted"))
+    }
+}
+
+/// The condition after a run, which was `quiet` if it was complete and changed no child.
+///
+/// The first run after an intercept never ends the aftermath: it saw the status that the intercept left.
+pub(crate) fn condition(composite: &Object, interception: Option<&Interception>, quiet: bool) -> Option<Condition> {
+    let has_rested = quiet && composite.condition(INTERCEPTED).is_some_and(|said| said.reason == ENDED);
+    if Caution::of(composite, interception) == Caution::Aftermath && !has_rested {
+        let message = "No child is deleted until the usual functions have come to rest.";
+        return Some(Condition::new(INTERCEPTED, Truth::False, ENDED).with_message(message));
+    }
+    interception.map(Interception::condition)
+}
+
+pub(crate) fn held_condition(held: &[Hold]) -> Option<Condition> {
+    let mut parts: Vec<_> = held.iter().take(NAMED).map(|hold| format!("{}: {}", hold.subject, hold.reason)).collect();
+    parts.extend((held.len() > NAMED).then(|| format!("And {} more", held.len() - NAMED)));
+    (!held.is_empty()).then(|| Condition::new(HELD, Truth::True, "Intercept").with_message(parts.join(". ")))
+}
+
+pub(crate) fn is_marked(child: &Object) -> bool {
+    child.get(MARK).is_some()
+}
+
+/// The write that puts the mark on `child` or takes it off, if it is not so already.
+pub(crate) fn set_mark(child: &Arc<Object>, marked: bool) -> Option<Write> {
+    let patch = object! {"metadata": {"annotations": {HELD_ANNOTATION: marked.then_some("true")}}};
+    let verb = if marked { "hold" } else { "stop holding" };
+    (is_marked(child) != marked).then(|| Action::patch(child, patch).to(format!("{verb} {}", child.id())))
+}
+
+/// `object` as functions see it: with no trace of an intercept, which they could act on or repeat.
+pub(crate) fn without_traces(object: &Arc<Object>) -> Arc<Object> {
+    let is_ours = |entry: &serde_json::Value| entry.get("type").is_some_and(|it| it == INTERCEPTED || it == HELD);
+    if !is_marked(object) && !object.items(flatplane_object::condition::PATH).iter().any(is_ours) {
+        return object.clone();
+    }
+    let mut clean = (**object).clone();
+    clean.remove(MARK);
+    [INTERCEPTED, HELD].into_iter().for_each(|r#type| clean.remove_condition(r#type));
+    Arc::new(clean)
+}

@@ -1,0 +1,6 @@
+//! `flatplane intercept`.
+
+mod calls;
+mod safety;
+pub(crate) mod scene;
+mod secrets;

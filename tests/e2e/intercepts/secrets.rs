@@ -1,0 +1,109 @@
+//! Who gets secret values, and what is written without them.
+
+use std::{fs, path::Path};
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use flatplane_object::{Id, Object};
+use serde_json::json;
+
+use super::scene::*;
+use crate::harness::*;
+
+/// An earlier step, which copies its credential into a Secret, a ConfigMap and the context.
+const EARLIER: &str = r#"
+token = req.credentials["cloud"].credential_data.data["token"].decode()
+for key, kind, field in [("early", "Secret", "stringData"), ("copy", "ConfigMap", "data")]:
+    child = {"apiVersion": "v1", "kind": kind, "metadata": {"name": key}, field: {"token": token}}
+    resource.update(rsp.desired.resources[key], child)
+    rsp.desired.resources[key].ready = fnv1.READY_TRUE
+rsp.context["token"] = token
+"#;
+const TOKEN: &str = "token = req.credentials['cloud'].credential_data.data['token'].decode()";
+
+fn b64(text: &str) -> String {
+    BASE64_STANDARD.encode(text)
+}
+
+/// A composite whose usual function keeps the credential in a Secret, and whose laptop's derives other data from it.
+fn scene(name: &str) -> (Scene, Id) {
+    let scene = Scene::of(World::new(name));
+    scene.define("App", "Namespaced");
+    scene.put(&scene.core("Secret", "cloud"), "stringData", json!({"token": "hush-one"}));
+    let mut steps = [python("earlier", EARLIER), python("script", EITHER)];
+    for step in &mut steps {
+        let secret = json!({"namespace": name, "name": "cloud"});
+        step["credentials"] = json!([{"name": "cloud", "source": "Secret", "secretRef": secret}]);
+    }
+    scene.function("earlier", "example.org/earlier:v1", insecure_endpoint(scene.plane.python.address()));
+    steps[0]["functionRef"]["name"] = json!("earlier");
+    scene.compose("App", steps);
+    let usual = format!("{TOKEN}\nwant('s', 'Secret', stringData={{'t': token}})");
+    let laptop = format!(
+        "keep({:?})\n{TOKEN}\nwant('s', 'Secret', stringData={{'t': token[::-1]}})\n\
+         want('url', data={{'u': 'db://' + token}})\nwant('plain')",
+        scene.path("requests")
+    );
+    let app = scene.begin(json!({"usual": usual, "laptop": laptop}));
+    (scene, app)
+}
+
+fn all_text(path: &Path) -> String {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| all_text(&entry.unwrap().path())).collect(),
+        Err(_) => String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned(),
+    }
+}
+
+#[track_caller]
+fn assert_withheld(scene: &Scene) {
+    let text = ["requests", "calls"].map(|name| all_text(&scene.dir.join(name))).concat();
+    assert!(text.contains("flatplane-withheld") && !text.contains("hush") && !text.contains("aHVz"), "{text}");
+}
+
+#[test]
+fn secrets_are_withheld_and_nothing_is_written_from_the_placeholder() {
+    let (scene, app) = scene("withheld");
+    let secret = scene.exists(&scene.core("Secret", "app-s"));
+    let client = scene.intercept("--all --record calls");
+    scene.exists(&scene.map("app-plain"));
+    let output = client.says("held ConfigMap withheld/app-url: it is made from a withheld value");
+    assert_mentions(&output, &["step script (secrets withheld): 5 desired", "held Secret withheld/app-s: "]);
+    scene.answered_by(&app, "laptop");
+
+    // What the laptop only passes on is still written, with its real values.
+    scene.put(&scene.core("Secret", "cloud"), "stringData", json!({"token": "hush-two"}));
+    scene.wait_for(&scene.core("Secret", "early"), "/data/token", b64("hush-two"));
+    scene.wait_for(&scene.map("copy"), "/data/token", "hush-two");
+    assert_eq!(scene.exists(&secret.id()), secret);
+    assert_eq!(scene.get(&scene.map("app-url")), None);
+    end(client);
+    assert_withheld(&scene);
+}
+
+#[test]
+fn with_secrets_takes_the_right_to_read_every_one_of_them() {
+    let (scene, _) = scene("entitled");
+    let may_get =
+        |names| json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"], "resourceNames": names}]);
+    scene.become_user(may_get(json!(["early", "app-s"])));
+    let client = scene.intercept("--all --with-secrets --record calls");
+    client.says("secrets are withheld despite --with-secrets: entitled may not get Secret entitled/cloud");
+    client.says("held Secret entitled/app-s");
+    assert_withheld(&scene);
+
+    // A copy of the Intercept in another's name is refused.
+    let user = Kube::new(&fs::read_to_string(scene.dir.join("kubeconfig")).unwrap());
+    let real = scene.exists(&intercept_of(&client));
+    for (field, value) in [("username", json!("admin")), ("groups", json!(["system:masters"]))] {
+        let mut forged = Object::new(&real.kind().named("forged"));
+        forged.set_or_remove(&["spec"], real.get(&["spec"]).cloned());
+        forged.set(&["spec", "terms", "owner", field], value);
+        assert_mentions(&user.refusal(&forged), &["only its owner can make or renew an Intercept"]);
+    }
+    end(client);
+
+    scene.become_user(may_get(json!(["early", "app-s", "cloud"])));
+    let _client = scene.intercept("--all --with-secrets");
+    scene.wait_for(&scene.core("Secret", "app-s"), "/data/t", b64("eno-hsuh"));
+    scene.wait_for(&scene.map("app-url"), "/data/u", "db://hush-one");
+}
