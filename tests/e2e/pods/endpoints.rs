@@ -2,12 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use flatplane_object::Kind;
+use flatplane_object::{Id, Kind, Object};
 use flatplane_test_support::python::PythonFunction;
 use serde_json::json;
 
 use super::{install::shared, node::*, proxy};
 use crate::{endpoints::*, harness::*};
+
+/// What depends on a test's own processes must not stay for the tests that need the cluster quiet.
+pub(super) fn remove(ids: &[Id]) {
+    for id in ids {
+        KUBE.delete(id);
+        KUBE.gone(id);
+    }
+}
 
 #[test]
 #[ignore = "needs real Pods: scripts/test-pods"]
@@ -23,6 +31,7 @@ fn an_endpoint_is_called_over_tls_through_the_proxy() {
     world.ready(&app);
     drop(server);
     world.condition(&function, "Healthy", false, &address);
+    remove(&[app, function]);
 }
 
 /// The proxy would refuse this name, so NO_PROXY is at work too.
@@ -43,7 +52,7 @@ import os
 out = xr.get('status', {}).get('out', {})
 earlier = out.get('by', []) if out.get('edit') == xr['spec'].get('edit', 0) else []
 show(edit=xr['spec'].get('edit', 0), by=sorted({os.getpid(), *earlier}))";
-    let (_, app) = caller(&world, "spread", insecure_endpoint(&format!("spread.{SYSTEM}:9661")), script);
+    let (function, app) = caller(&world, "spread", insecure_endpoint(&format!("spread.{SYSTEM}:9661")), script);
 
     let mut edit = 0;
     let mut answering = || {
@@ -54,9 +63,8 @@ show(edit=xr['spec'].get('edit', 0), by=sorted({os.getpid(), *earlier}))";
     };
     for named in [0..1, 0..3, 1..3] {
         let endpoints = ips[named.clone()].iter().map(|ip| json!({"addresses": [ip], "conditions": {"ready": true}}));
-        let mut slice = flatplane_object::Object::new(
-            &Kind::new("discovery.k8s.io/v1", "EndpointSlice").in_namespace(Some(SYSTEM), "spread"),
-        );
+        let mut slice =
+            Object::new(&Kind::new("discovery.k8s.io/v1", "EndpointSlice").in_namespace(Some(SYSTEM), "spread"));
         let labels = json!({"kubernetes.io/service-name": "spread", "service.kubernetes.io/headless": ""});
         slice.set(&["metadata", "labels"], labels);
         slice.set(&["addressType"], "IPv4");
@@ -65,4 +73,5 @@ show(edit=xr['spec'].get('edit', 0), by=sorted({os.getpid(), *earlier}))";
         let expected: BTreeSet<u32> = servers[named].iter().map(PythonFunction::id).collect();
         until(|| (0..10).flat_map(|_| answering()).collect::<BTreeSet<_>>(), |found| *found == expected);
     }
+    remove(&[app, function]);
 }

@@ -6,7 +6,7 @@ use flatplane_object::{Kind, Object};
 use flatplane_test_support::python::PythonFunction;
 use serde_json::json;
 
-use super::{functions::python_in, install::*, node::*, packages::*};
+use super::{endpoints::remove, functions::python_in, install::*, node::*, packages::*};
 use crate::{endpoints::*, harness::*};
 
 /// The second Widget waits for the first.
@@ -24,7 +24,7 @@ for key in ["first", "second"]:
 /// A forwarded connection comes from the Pod's own loopback, which no other does.
 const WHO: &str = r#"
 peer = grpc_context.peer()
-show(pod=state["host"], forwarded="127.0.0.1" in peer or "::1" in peer, verified=bool(grpc_context.peer_identities()))
+show(pod=state.get("host", "none"), forwarded="127.0.0.1" in peer or "::1" in peer, verified=bool(grpc_context.peer_identities()))
 "#;
 
 fn start(flags: &[&str]) -> Process {
@@ -54,10 +54,11 @@ fn an_insecure_engine_composes_with_a_local_function_a_provider_in_a_pod_and_a_f
     healthy(&visitor);
     ready_pods(&label(&visitor), 1);
     let local = block_on(PythonFunction::start(&["--insecure"]));
-    world.function("laptop", "example.org/laptop:v1", json!({"flatplane.dev/endpoint": local.address()}));
+    let laptop = world.function("laptop", "example.org/laptop:v1", json!({"flatplane.dev/endpoint": local.address()}));
     world.define("App", "Namespaced");
-    let composition =
-        world.apply(&world.composition("both", "App", [python_in("laptop", CHAIN), python_in("resident", WHO)]));
+    let mut steps = [python_in("laptop", CHAIN), python_in("resident", WHO)];
+    steps[1]["step"] = json!("who");
+    let composition = world.apply(&world.composition("both", "App", steps));
     let app = world.app(json!({"crossplane": {"compositionRef": {"name": composition.name()}}}));
     world.condition(
         &Kind::new("visitor.example.org/v1", "Widget").in_namespace(Some("outside"), "second"),
@@ -76,6 +77,15 @@ fn an_insecure_engine_composes_with_a_local_function_a_provider_in_a_pod_and_a_f
     world.wait_for(&world.patch(&app, json!({"spec": {"edit": 1}})).id(), "/status/out", answer(&pod));
     world.condition(&resident, "Healthy", true, "");
 
+    // As the manual has it: a packaged function moves to this machine, and back.
+    let annotate =
+        |address| world.patch(&resident, json!({"metadata": {"annotations": {"flatplane.dev/endpoint": address}}}));
+    annotate(Some(local.address()));
+    world.wait_for(&app, "/status/out/pod", "none");
+    annotate(None);
+    world.wait_for(&app, "/status/out", answer(&pod));
+    world.condition(&resident, "Healthy", true, "");
+
     // Somebody else's Service, which maps its port and is not what the certificate names.
     let ports = json!([{"port": 443, "targetPort": "grpc"}]);
     let spec = json!({"selector": {"pkg.crossplane.io/function": "resident"}, "ports": ports});
@@ -83,8 +93,9 @@ fn an_insecure_engine_composes_with_a_local_function_a_provider_in_a_pod_and_a_f
     let ours = world.exists(&system("v1", "Secret", "crossplane-tls-client"));
     let secret = world.put(&system("v1", "Secret", "front"), "data", ours.as_value()["data"].clone());
     world.patch(&secret.id(), json!({"stringData": {"serverName": format!("resident.{SYSTEM}")}}));
-    let (_, fronted) = caller(&world, "front", secured(&format!("front.{SYSTEM}.svc:443"), "front"), WHO);
+    let (front, fronted) = caller(&world, "front", secured(&format!("front.{SYSTEM}.svc:443"), "front"), WHO);
     world.wait_for(&fronted, "/status/out", answer(&pod));
+    remove(&[app, fronted, laptop, front]);
     engine.stop();
 
     // Without External, it runs functions' packages too.
