@@ -31,6 +31,7 @@ pub use credentials::{Access, Credentials, Identity, Keychain};
 pub use digest::Digest;
 pub use error::{Error, Result, Trouble};
 pub use host::Host;
+pub use http::tls::trusting_only;
 pub use image::{Config, Image};
 pub use logins::Logins;
 pub use manifest::{Artifact, Blob, Descriptor, Manifest, Platform};

@@ -1,12 +1,13 @@
 //! Where a function listens, and making a connection to it.
 
-use std::{net::Ipv6Addr, time::Duration};
+use std::{net::Ipv6Addr, sync::Arc, time::Duration};
 
 use http::Uri;
 use hyper_util::{
     client::legacy::connect::{HttpConnector, proxy::Tunnel},
     rt::TokioIo,
 };
+use rustls::client::danger::ServerCertVerifier;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 
 use crate::{Transport, failure::root_cause, route::Route};
@@ -42,7 +43,7 @@ pub(crate) struct Target {
     uri: Uri,
     /// What requests are addressed to. A gateway expects the name that TLS asked for.
     origin: Uri,
-    tls: Option<ClientTlsConfig>,
+    tls: Option<(ClientTlsConfig, Arc<dyn ServerCertVerifier>)>,
     /// Whether a call ends when its server stops answering HTTP/2's pings.
     pub(crate) pings: bool,
 }
@@ -57,7 +58,9 @@ impl Target {
         let port = uri.port_u16().ok_or_else(invalid)?;
         let (tls, server_name) = match transport {
             Transport::Insecure => (None, None),
-            Transport::Tls(tls) => (Some(tls.config(host)?.timeout(CONNECT_TIMEOUT)), tls.server_name.as_ref()),
+            Transport::Tls(tls) => {
+                (Some((tls.config(host)?.timeout(CONNECT_TIMEOUT), tls.verifier()?)), tls.server_name.as_ref())
+            }
         };
         let origin = server_name.and_then(|name| format!("{scheme}://{name}:{port}").parse().ok());
         let target =
@@ -101,8 +104,8 @@ impl Target {
             .keep_alive_timeout(PING_TIMEOUT)
             .keep_alive_while_idle(false);
         let endpoint = if self.pings { endpoint.http2_keep_alive_interval(PING_INTERVAL) } else { endpoint };
-        let Some(tls) = self.tls.clone() else { return Ok(endpoint) };
-        endpoint.tls_config(tls).map_err(|error| Error::Tls(root_cause(&error).to_string()))
+        let Some((tls, verifier)) = self.tls.clone() else { return Ok(endpoint) };
+        endpoint.tls_config_with_verifier(tls, verifier).map_err(|error| Error::Tls(root_cause(&error).to_string()))
     }
 }
 

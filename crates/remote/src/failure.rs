@@ -32,7 +32,7 @@ impl From<Status> for Failure {
             Some(ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) => false,
             _ => causes(source).any(|cause| cause.is::<ConnectError>() || is_timeout(cause)),
         };
-        if never_connected { Self::Unreachable(timeless(&root.to_string())) } else { Self::Lost }
+        if never_connected { Self::Unreachable(reword(&root.to_string())) } else { Self::Lost }
     }
 }
 
@@ -67,8 +67,11 @@ pub(crate) fn root_cause(error: Cause<'_>) -> Cause<'_> {
     causes(error).last().unwrap_or(error)
 }
 
-/// rustls says of a certificate that has expired, or is not valid yet, what time it is now.
-fn timeless(reason: &str) -> String {
+fn reword(reason: &str) -> String {
+    if reason.ends_with("InvalidContentType") {
+        return "it does not speak TLS; plaintext takes the annotation flatplane.dev/tls: insecure".to_owned();
+    }
+    // rustls says of a certificate that has expired, or is not valid yet, what time it is now.
     reason.split(": verification time").next().unwrap_or(reason).to_owned()
 }
 
@@ -94,7 +97,7 @@ mod tests {
         let reasons = |time| {
             let expired = CertificateError::ExpiredContext { time, not_after: at(10) };
             let early = CertificateError::NotValidYetContext { time, not_before: at(90) };
-            [expired, early].map(|error| timeless(&rustls::Error::from(error).to_string()))
+            [expired, early].map(|error| reword(&rustls::Error::from(error).to_string()))
         };
         assert_eq!(reasons(at(20)), reasons(at(30)));
         assert!(reasons(at(20))[0].ends_with("certificate expired"));

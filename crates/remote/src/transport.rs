@@ -1,13 +1,16 @@
 //! How the connection to a function is secured, and the Secret that says so.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_object::Object;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject};
+use rustls::{
+    client::danger::ServerCertVerifier,
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
+};
 use tonic::{
     metadata::AsciiMetadataValue,
-    transport::{Certificate, ClientTlsConfig, Identity},
+    transport::{ClientTlsConfig, Identity},
 };
 
 use crate::Error;
@@ -29,7 +32,7 @@ pub enum Transport {
 /// Whom we trust, and who we say we are. Certificates and keys are PEM.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Tls {
-    /// The only authorities trusted to vouch for the function.
+    /// The only authorities trusted to vouch for the function, or its own certificate.
     pub ca: Vec<u8>,
     /// Our certificate chain, and its private key: PKCS #8, PKCS #1 or SEC 1.
     pub identity: Option<(Vec<u8>, Vec<u8>)>,
@@ -68,26 +71,29 @@ impl Tls {
         Ok(Self { ca, identity, server_name: line("serverName")?, token: line("token")? })
     }
 
+    pub(crate) fn verifier(&self) -> Result<Arc<dyn ServerCertVerifier>, Error> {
+        flatplane_oci::trusting_only(certificates("CA", &self.ca)?)
+            .ok_or_else(|| Error::Tls("the CA is not a valid certificate".to_owned()))
+    }
+
     pub(crate) fn config(&self, host: &str) -> Result<ClientTlsConfig, Error> {
-        // Checked here because tonic takes a file with no certificate as an empty list, and quotes a bad line of a key.
-        let certificates = |name: &str, pem: &[u8]| match CertificateDer::pem_slice_iter(pem).collect() {
-            Ok::<Vec<_>, _>(all) if !all.is_empty() => Ok(()),
-            _ => Err(Error::Tls(format!("the {name} is not a PEM certificate"))),
-        };
-        certificates("CA", &self.ca)?;
         if self.server_name.as_deref().is_some_and(|name| ServerName::try_from(name).is_err()) {
             return Err(Error::Tls("the server name is neither a DNS name nor an IP address".to_owned()));
         }
-        let config = ClientTlsConfig::new()
-            .domain_name(self.server_name.as_deref().unwrap_or(host))
-            .ca_certificate(Certificate::from_pem(&self.ca));
+        let config = ClientTlsConfig::new().domain_name(self.server_name.as_deref().unwrap_or(host));
         let Some((certificate, key)) = &self.identity else { return Ok(config) };
+        // Checked here because tonic takes a file with no certificate as an empty list, and quotes a bad line of a key.
         certificates("client certificate", certificate)?;
         if PrivateKeyDer::from_pem_slice(key).is_err() {
             return Err(Error::Tls("the client key is not an unencrypted PEM private key".to_owned()));
         }
         Ok(config.identity(Identity::from_pem(certificate, key)))
     }
+}
+
+fn certificates(name: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let all = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok().filter(|all| !all.is_empty());
+    all.ok_or_else(|| Error::Tls(format!("the {name} is not a PEM certificate")))
 }
 
 /// A bearer token that is fit for a header.

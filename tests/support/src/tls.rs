@@ -48,11 +48,13 @@ impl Certificate {
         &self.bundle
     }
 
-    pub(crate) fn file(&self) -> PathBuf {
+    /// The server's certificate.
+    pub fn file(&self) -> PathBuf {
         self.folder.path().join("certificate.pem")
     }
 
-    pub(crate) fn key_file(&self) -> PathBuf {
+    /// Its key.
+    pub fn key_file(&self) -> PathBuf {
         self.folder.path().join("key.pem")
     }
 }

@@ -1,7 +1,7 @@
 //! Requests that keep to the policy at every hop, and carry credentials no further than their own host.
 
 mod failure;
-mod tls;
+pub(crate) mod tls;
 
 use std::{sync::Arc, time::Duration};
 

@@ -5,6 +5,7 @@ use std::{env, fmt::Display, fs, path::Path, sync::Arc};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
     client::{
+        WebPkiServerVerifier,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
@@ -32,11 +33,21 @@ pub(super) fn configuration(bundle: Option<&Path>) -> Result<ClientConfig> {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is the workspace's one provider")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let platform = rustls_platform_verifier::Verifier::new_with_extra_roots(trusted.clone(), Arc::clone(&provider));
-    let verifier =
-        Verifier { platform: platform.ok(), trusted, algorithms: provider.signature_verification_algorithms };
+    let chains = platform.ok().map(|platform| Arc::new(platform) as _);
+    let verifier = Verifier { chains, trusted, algorithms: provider.signature_verification_algorithms };
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| unusable(&error))?;
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+}
+
+/// A verifier that trusts these alone, as authorities or as a server's own. `None` if none of them is usable.
+pub fn trusting_only(trusted: Vec<CertificateDer<'static>>) -> Option<Arc<dyn ServerCertVerifier>> {
+    #[allow(deprecated, reason = "as above")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let (mut roots, algorithms) = (RootCertStore::empty(), provider.signature_verification_algorithms);
+    roots.add_parsable_certificates(trusted.iter().cloned());
+    let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build().ok()?;
+    Some(Arc::new(Verifier { chains: Some(chains), trusted, algorithms }))
 }
 
 pub(super) fn unusable(error: &dyn Display) -> Error {
@@ -53,11 +64,11 @@ fn read(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     Ok(certificates)
 }
 
-/// The platform's verifier, except that a server may present a trusted certificate itself, as Go and curl allow.
+/// A verifier of chains, except that a server may present a trusted certificate itself, as Go and curl allow.
 #[derive(Debug)]
 struct Verifier {
     /// None on a machine with no roots at all, where plain HTTP must still work.
-    platform: Option<rustls_platform_verifier::Verifier>,
+    chains: Option<Arc<dyn ServerCertVerifier>>,
     trusted: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -80,8 +91,8 @@ impl ServerCertVerifier for Verifier {
                 _ => verify_server_name(&leaf, name).map(|()| ServerCertVerified::assertion()),
             };
         }
-        let Some(platform) = &self.platform else { return Err(unknown) };
-        let verified = platform.verify_server_cert(leaf, intermediates, name, ocsp, now);
+        let Some(chains) = &self.chains else { return Err(unknown) };
+        let verified = chains.verify_server_cert(leaf, intermediates, name, ocsp, now);
         verified.map_err(|error| if is_authority(&error) { unknown } else { error })
     }
 

@@ -5,7 +5,7 @@ use std::fs;
 use flatplane_object::object;
 use flatplane_remote::{Client, Error, Tls, Transport};
 use flatplane_serve::certificates::{Algorithm, Authority};
-use flatplane_test_support::python::PythonFunction;
+use flatplane_test_support::{python::PythonFunction, tls::Certificate};
 use tempfile::TempDir;
 
 use crate::{greet, insecure};
@@ -63,11 +63,35 @@ async fn the_certificate_must_name_the_host() {
 }
 
 #[tokio::test]
+async fn a_self_signed_certificate_is_trusted_if_it_is_the_ca_and_fits() {
+    let other = Certificate::self_signed("127.0.0.1", 2999);
+    for (host, until, is_ca, expected) in [
+        ("127.0.0.1", 2999, true, None),
+        ("127.0.0.1", 2999, false, Some("UnknownIssuer")),
+        ("localhost", 2999, true, Some("not valid for name")),
+        ("127.0.0.1", 2001, true, Some("certificate expired")),
+    ] {
+        let (own, dir) = (Certificate::self_signed(host, until), TempDir::new().unwrap());
+        fs::copy(own.file(), dir.path().join("tls.crt")).unwrap();
+        fs::copy(own.key_file(), dir.path().join("tls.key")).unwrap();
+        let function =
+            PythonFunction::start(&["--tls-certs-dir", dir.path().to_str().unwrap(), "--token=s3cr3t"]).await;
+        let ca = fs::read(if is_ca { own.bundle() } else { other.bundle() }).unwrap();
+        let tls = Tls { ca, token: Some("s3cr3t".to_owned()), ..Tls::default() };
+        match (call(&function, Transport::Tls(tls)).await, expected) {
+            (Ok(()), None) => {}
+            (Err(error), Some(why)) => assert!(error.contains(why), "{error}"),
+            other => panic!("{other:?}"),
+        }
+    }
+}
+
+#[tokio::test]
 async fn tls_never_falls_back_to_plain_text() {
     let authority = authority("ours");
     let (function, _) = insecure(&[]).await;
     let error = call(&function, transport(&authority, &authority)).await.unwrap_err();
-    assert!(error.contains(function.address()), "{error}");
+    assert!(error.contains(function.address()) && error.contains("does not speak TLS"), "{error}");
 }
 
 #[test]
