@@ -9,8 +9,9 @@ use serde_json::json;
 use super::{endpoints::remove, functions::python_in, install::*, node::*, packages::*};
 use crate::{endpoints::*, harness::*};
 
-/// The second Widget waits for the first.
+/// The second Widget waits for the first. The ballast is more than a forwarded connection buffers.
 const CHAIN: &str = r#"
+rsp.context["ballast"] = "x" * 3_000_000
 for key in ["first", "second"]:
     widget = {"apiVersion": "visitor.example.org/v1", "kind": "Widget", "metadata": {"name": key}}
     resource.update(rsp.desired.resources[key], {**widget, "spec": {"forProvider": {"color": "teal"}}})
