@@ -54,7 +54,9 @@ impl Client {
 
     /// The same by way of `network`.
     pub fn over(network: Network, endpoint: &str, transport: &Transport) -> Result<Self, Error> {
-        let balancer = Balancer::new(Target::new(endpoint, transport)?, network);
+        let mut target = Target::new(endpoint, transport)?;
+        target.pings = !network.allows_breakpoints;
+        let balancer = Balancer::new(target, network);
         let token = match transport {
             Transport::Tls(tls) => tls.token.as_deref().map(Token::new).transpose()?,
             Transport::Insecure => None,
@@ -64,10 +66,7 @@ impl Client {
 
     /// A client in plain text for a function under a debugger, which answers no ping while it is at a breakpoint.
     pub fn debugged(endpoint: &str) -> Result<Self, Error> {
-        let mut target = Target::new(endpoint, &Transport::Insecure)?;
-        target.pings = false;
-        let balancer = Balancer::new(target, Network::default());
-        Ok(Self(Arc::new(Shared { address: endpoint.to_owned(), balancer, token: None })))
+        Self::over(Network::default().allowing_breakpoints(true), endpoint, &Transport::Insecure)
     }
 
     /// Like [`Function::run`], but also returns the answer in protobuf, to be passed on.

@@ -44,6 +44,7 @@ pub struct Network {
     /// Other names of the host, by which NO_PROXY may exempt it.
     pub(crate) aliases: Vec<String>,
     pub(crate) cluster: Option<Cluster>,
+    pub(crate) allows_breakpoints: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -56,7 +57,14 @@ pub(crate) enum Route {
 impl Default for Network {
     fn default() -> Self {
         let proxies = Arc::new(Matcher::builder().build());
-        Self { names: None, dns: Arc::new(System), proxies, aliases: Vec::new(), cluster: None }
+        Self {
+            names: None,
+            dns: Arc::new(System),
+            proxies,
+            aliases: Vec::new(),
+            cluster: None,
+            allows_breakpoints: false,
+        }
     }
 }
 
@@ -76,6 +84,12 @@ impl Network {
     #[must_use]
     pub fn through(self, cluster: Option<Cluster>) -> Self {
         Self { cluster, ..self }
+    }
+
+    /// The same, and with `true` a call goes on although its function answers no ping, as at a breakpoint.
+    #[must_use]
+    pub fn allowing_breakpoints(self, allows_breakpoints: bool) -> Self {
+        Self { allows_breakpoints, ..self }
     }
 
     /// At least one route. A host is exempt from the proxy by its name, or else by its addresses.

@@ -76,8 +76,10 @@ impl Clients {
             return reuse(known);
         }
         let aliases = if is_ours { aliases(host(address)) } else { Vec::new() };
-        let network =
-            Network::from_env(settings.names.clone()).also_known_as(aliases).through(settings.cluster.clone());
+        let network = Network::from_env(settings.names.clone())
+            .also_known_as(aliases)
+            .through(settings.cluster.clone())
+            .allowing_breakpoints(settings.insecure);
         let client = match (Client::over(network, address, &transport), known, annotation) {
             (Ok(client), ..) => client,
             // Files are replaced one by one, so for a moment they do not belong together.
