@@ -35,5 +35,6 @@ mod render;
 mod resting;
 mod runtimes;
 mod selecting;
+mod serverless;
 mod up;
 mod xpkg;

@@ -169,6 +169,10 @@ impl Definition {
         }
     }
 
+    pub(crate) fn namespaced(self) -> Self {
+        Self { scope: Scope::Namespaced, ..self }
+    }
+
     pub(crate) fn categories(mut self, categories: &[&str]) -> Self {
         self.names.categories = categories.iter().map(|&name| name.into()).collect();
         self

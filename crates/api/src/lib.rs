@@ -19,6 +19,7 @@ pub mod provider;
 pub mod revision;
 pub mod runtime_config;
 mod schema;
+pub mod serverless;
 pub mod xrd;
 
 use flatplane_object::Object;

@@ -30,6 +30,8 @@ pub(crate) fn of<T: JsonSchema>() -> Value {
 fn make_structural(schema: &mut Schema) {
     let Some(node) = schema.as_object_mut() else { return };
     node.remove("title");
+    // The API server prunes unknown fields, and refuses a schema that forbids them.
+    node.retain(|key, value| key != "additionalProperties" || *value != false);
     // An option is a field that may be absent, never null.
     if let Some(Value::Array(choices)) = node.remove("anyOf") {
         let present = choices.into_iter().filter(|choice| choice.get("type") != Some(&json!("null")));

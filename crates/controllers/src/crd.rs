@@ -33,12 +33,17 @@ pub(crate) fn write(desired: Object, live: Option<&Arc<Object>>, metadata: &[&st
 /// Installs or upgrades the CRDs of our own kinds, and returns once they are served. Where they are already right,
 /// nothing is written. It keeps trying, since an API server that is away now may be back soon.
 pub async fn install(engine: &Engine) {
-    engine.persist("install the CRDs", || try_install(engine)).await;
+    install_these(engine, flatplane_api::crds).await;
 }
 
-async fn try_install(engine: &Engine) -> Result<bool, Failure> {
+/// The same for other `crds`.
+pub async fn install_these(engine: &Engine, crds: fn() -> Vec<Object>) {
+    engine.persist("install the CRDs", || try_install(engine, crds())).await;
+}
+
+async fn try_install(engine: &Engine, crds: Vec<Object>) -> Result<bool, Failure> {
     let (run, mut writes, mut established) = (engine.once(), Vec::new(), true);
-    for desired in flatplane_api::crds() {
+    for desired in crds {
         let live = run.get(&Kind::crd().named(desired.name())).await?;
         established &= live.as_deref().is_some_and(is_established);
         writes.extend(write(desired, live.as_ref(), &[]));

@@ -4,8 +4,8 @@ use std::{error::Error, fmt::Write as _, time::Duration};
 
 use bytes::Bytes;
 use flatplane_object::{Kind, Object, Selector};
-use flatplane_plan::ReadError;
-use http::{Method, Request, header};
+use flatplane_plan::{ReadError, User};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, header};
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::Deserialize;
@@ -18,7 +18,11 @@ const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove
 
 /// A connection to an API server. Cheap to clone.
 #[derive(Clone)]
-pub struct Api(kube::Client);
+pub struct Api {
+    client: kube::Client,
+    /// Sent with each request.
+    headers: HeaderMap,
+}
 
 /// A request failed.
 #[derive(Clone, Debug, Default, Deserialize, thiserror::Error)]
@@ -106,9 +110,29 @@ impl Api {
         // A retry below the Executor could send a write after the lease was lost.
         config.default_retry = false;
         config.read_timeout = None;
-        let agent = header::HeaderValue::from_static(concat!("flatplane/", env!("CARGO_PKG_VERSION")));
+        let agent = HeaderValue::from_static(concat!("flatplane/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
-        kube::Client::try_from(config).map(Self)
+        kube::Client::try_from(config).map(|client| Self { client, headers: HeaderMap::new() })
+    }
+
+    /// The same connection, impersonating `user`.
+    pub(crate) fn acting_as(&self, user: &User) -> Result<Self, ApiError> {
+        let unfit =
+            || ApiError { code: Some(400), ..ApiError::unanswered(format!("cannot impersonate {:?}", user.username)) };
+        let mut fields = vec![("user".to_owned(), &user.username)];
+        fields.extend(Some(&user.uid).filter(|uid| !uid.is_empty()).map(|uid| ("uid".to_owned(), uid)));
+        fields.extend(user.groups.iter().map(|group| ("group".to_owned(), group)));
+        for (key, values) in &user.extra {
+            fields.extend(values.iter().map(|value| (format!("extra-{}", escape(key)), value)));
+        }
+        let mut headers = HeaderMap::new();
+        for (field, text) in fields {
+            // HTTP trims a value, which would make it somebody else's name, or with no name our own.
+            let value = HeaderValue::from_str(text).ok().filter(|_| text.trim() == text && !user.username.is_empty());
+            let name = HeaderName::try_from(format!("impersonate-{field}")).map_err(|_| unfit())?;
+            headers.append(name, value.ok_or_else(unfit)?);
+        }
+        Ok(Self { client: self.client.clone(), headers })
     }
 
     /// Sends one request and returns the body of a successful answer as it arrives.
@@ -118,7 +142,9 @@ impl Api {
             Some((content_type, bytes)) => request.header(header::CONTENT_TYPE, content_type).body(bytes.into()),
             None => request.body(Body::from(Bytes::new())),
         };
-        let response = within_time(self.0.send(request.map_err(ApiError::unanswered)?)).await?;
+        let mut request = request.map_err(ApiError::unanswered)?;
+        request.headers_mut().extend(self.headers.clone());
+        let response = within_time(self.client.send(request)).await?;
         let status = response.status();
         if status.is_success() {
             return Ok(response.into_body());

@@ -3,12 +3,15 @@
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
     path::PathBuf,
+    sync::Arc,
 };
 
 use anyhow::Context;
-use flatplane_engine::Candidate;
+use flatplane_engine::{Candidate, Engine};
 use flatplane_serve::Listener;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use prometheus_client::registry::Registry;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 #[derive(clap::Args)]
 #[group(id = "cluster")]
@@ -37,6 +40,45 @@ impl Args {
         };
         let config = config.context("cannot read the kubeconfig")?;
         Config::from_custom_kubeconfig(config, &options).await.context("cannot use the kubeconfig")
+    }
+}
+
+/// The listeners of a process that binds none unless asked.
+#[derive(clap::Args)]
+pub(crate) struct Ports {
+    /// The address that every port listens on [default: all]
+    #[arg(long, value_name = "IP")]
+    pub(crate) bind_address: Option<IpAddr>,
+    /// The port of /healthz and /readyz. 0 takes a free one [default: none]
+    #[arg(long, env = "HEALTH_PROBE_PORT", value_name = "PORT")]
+    health_probe_port: Option<u16>,
+    /// The port of /metrics. 0 takes a free one [default: none]
+    #[arg(long, env = "METRICS_PORT", value_name = "PORT")]
+    metrics_port: Option<u16>,
+}
+
+/// Their addresses. They answer until this is dropped, so a probe during shutdown gets an answer.
+pub(crate) struct Served {
+    pub(crate) health: Option<String>,
+    pub(crate) metrics: Option<String>,
+    _done: DropGuard,
+}
+
+impl Ports {
+    pub(crate) async fn serve(&self, engine: &Engine, registry: Registry) -> anyhow::Result<Served> {
+        let (done, mut health, mut metrics) = (CancellationToken::new(), None, None);
+        if let Some(port) = self.health_probe_port {
+            let (listener, probed) =
+                (listen(self.bind_address, port).await.context("--health-probe-port")?, engine.clone());
+            health = Some(listener.address().to_string());
+            tokio::spawn(listener.serve_health(move || probed.readiness(), done.clone()));
+        }
+        if let Some(port) = self.metrics_port {
+            let listener = listen(self.bind_address, port).await.context("--metrics-port")?;
+            metrics = Some(listener.address().to_string());
+            tokio::spawn(listener.serve_metrics(Arc::new(registry), done.clone()));
+        }
+        Ok(Served { health, metrics, _done: done.drop_guard() })
     }
 }
 

@@ -20,6 +20,7 @@ use crate::{
     cluster,
     init::SetupArgs,
     plane::{self, Listeners, Plane},
+    serverless::{self, Site},
     signals,
 };
 
@@ -61,6 +62,8 @@ pub(crate) struct Args {
     setup: SetupArgs,
     #[command(flatten)]
     engine: plane::Args,
+    #[command(flatten)]
+    serverless: serverless::Beside,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
@@ -102,10 +105,14 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
             insecure::tell_of_webhooks(&engine.once(), webhook).await;
         }
     };
+    let (namespace, registries) = (&args.setup.namespace, &args.engine.builtins.registries);
+    let site = Site { config: config.clone(), namespace, registries, bind_address: args.address(), is_local: false };
+    let serverless = args.serverless.prepare(site).await?;
     let candidate = args.leader_election.then(|| cluster::candidate(args.setup.namespace));
     let guest = candidate.clone().filter(|_| args.insecure);
     let address = listeners.health.address().ip();
     let run = plane.run(candidate, set_up, listeners, &stop);
+    let run = serverless::run_beside(run, serverless, args.leader_election, &stop);
     match guest {
         Some(candidate) => {
             insecure::warn(address);
@@ -118,9 +125,12 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 impl Args {
+    fn address(&self) -> Option<IpAddr> {
+        self.bind_address.or(self.insecure.then_some(Ipv4Addr::LOCALHOST.into()))
+    }
+
     async fn listen(&self, config: &kube::Config) -> anyhow::Result<Listeners> {
-        let address = self.bind_address.or(self.insecure.then_some(Ipv4Addr::LOCALHOST.into()));
-        let bind = async |port, flag: &'static str| cluster::listen(address, port).await.context(flag);
+        let bind = async |port, flag: &'static str| cluster::listen(self.address(), port).await.context(flag);
         let health = bind(self.health_probe_port, "--health-probe-port").await?;
         let metrics = if self.enable_metrics { Some(bind(self.metrics_port, "--metrics-port").await?) } else { None };
         let webhook = match self.tls_server_certs_dir.clone().filter(|_| self.setup.enable_webhooks) {

@@ -14,6 +14,7 @@ mod rbac;
 mod registries;
 mod render;
 mod runtimes;
+mod serverless;
 mod signals;
 mod up;
 mod xpkg;
@@ -45,6 +46,9 @@ enum Command {
     /// The RBAC manager, which gives providers and composite resources their roles.
     #[command(subcommand)]
     Rbac(rbac::Command),
+    /// The controllers of source functions, under an account of their own.
+    #[command(subcommand)]
+    Serverless(serverless::Command),
     /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
     #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
     Render(Box<render::Args>),
@@ -127,6 +131,10 @@ async fn run() -> ExitCode {
         Command::Rbac(command) => {
             logging.start(logging::Audience::Operator);
             rbac::run(command).await
+        }
+        Command::Serverless(command) => {
+            logging.start(logging::Audience::Operator);
+            serverless::run(command).await
         }
         Command::Render(args) | Command::Composition(Composition::Render(args)) => {
             logging.start(logging::Audience::Person);

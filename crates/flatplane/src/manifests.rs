@@ -90,7 +90,9 @@ impl Manifest {
             kind if kind == Kind::new("v1", "Namespace") => Tier::Namespace,
             kind if kind.same_type(&Kind::crd()) || kind.same_type(&xrd::kind()) => Tier::Definition,
             kind if PackageKind::of(&kind).is_some() => Tier::Package,
-            kind if ["apiextensions.crossplane.io", "pkg.crossplane.io"].contains(&kind.group()) => Tier::Machinery,
+            kind if ["apiextensions.crossplane.io", "pkg.crossplane.io", "flatplane.dev"].contains(&kind.group()) => {
+                Tier::Machinery
+            }
             _ => Tier::Other,
         }
     }

@@ -14,6 +14,7 @@ use flatplane_engine::{Api, Candidate, Controller, Engine};
 use flatplane_object::duration;
 use flatplane_packages::Runtime;
 use flatplane_serve::{Listener, webhook::Webhook};
+use futures::TryFutureExt;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
@@ -119,7 +120,8 @@ impl Plane {
             tokio::spawn(metrics.serve_metrics(registry, done.clone()));
         }
         if let Some((webhook, guard)) = listeners.webhook {
-            tokio::spawn(webhook.serve(usages::PATH, move |request| guard.clone().admit(request), done.clone()));
+            let admit = move |request| guard.clone().admit(request).map_ok(|()| Vec::new());
+            tokio::spawn(webhook.serve(usages::PATH, admit, done.clone()));
         }
         let _done = done.drop_guard();
         Ok(engine.run(candidate, set_up, controllers, stop).await?)

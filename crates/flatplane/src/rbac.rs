@@ -1,6 +1,6 @@
 //! `flatplane rbac`: the RBAC manager, which runs apart from the core so that the core needs no right to grant roles.
 
-use std::{net::IpAddr, num::NonZeroU16, sync::Arc, time::Duration};
+use std::{num::NonZeroU16, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use clap::{ArgAction, builder::BoolishValueParser};
@@ -39,15 +39,8 @@ pub(crate) struct Start {
     /// How many objects of one kind are reconciled at once.
     #[arg(long, alias = "max-reconcile-rate", value_name = "N", default_value = "10")]
     max_concurrent_reconciles: NonZeroU16,
-    /// The address that the health and metrics ports listen on [default: all]
-    #[arg(long, value_name = "IP")]
-    bind_address: Option<IpAddr>,
-    /// The port of /healthz and /readyz. 0 takes a free one [default: none]
-    #[arg(long, env = "HEALTH_PROBE_PORT", value_name = "PORT")]
-    health_probe_port: Option<u16>,
-    /// The port of /metrics. 0 takes a free one [default: none]
-    #[arg(long, env = "METRICS_PORT", value_name = "PORT")]
-    metrics_port: Option<u16>,
+    #[command(flatten)]
+    ports: cluster::Ports,
     #[command(flatten)]
     inherited: Inherited,
 }
@@ -95,21 +88,8 @@ async fn start(args: Start, stop: &CancellationToken) -> anyhow::Result<()> {
     let cluster = config.cluster_url.clone();
     let engine = engine(config, args.max_concurrent_reconciles.get().into(), &mut registry)?;
 
-    // The listeners outlast the engine, so that a probe during shutdown gets an answer.
-    let (done, mut health, mut metrics) = (CancellationToken::new(), None, None);
-    if let Some(port) = args.health_probe_port {
-        let (listener, probed) =
-            (cluster::listen(args.bind_address, port).await.context("--health-probe-port")?, engine.clone());
-        health = Some(listener.address().to_string());
-        tokio::spawn(listener.serve_health(move || probed.readiness(), done.clone()));
-    }
-    if let Some(port) = args.metrics_port {
-        let listener = cluster::listen(args.bind_address, port).await.context("--metrics-port")?;
-        metrics = Some(listener.address().to_string());
-        tokio::spawn(listener.serve_metrics(Arc::new(registry), done.clone()));
-    }
-    let _done = done.drop_guard();
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), %cluster, health, metrics, "starting the RBAC manager");
+    let served = args.ports.serve(&engine, registry).await?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), %cluster, health = served.health, metrics = served.metrics, "starting the RBAC manager");
     if args.inherited.profile.is_some() {
         tracing::warn!("--profile has no effect: there is no Go profiler to serve");
     }

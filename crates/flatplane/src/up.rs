@@ -20,7 +20,9 @@ use crate::{
     builtins::Command,
     manifests::Manifests,
     plane::{self, Listeners, Plane},
-    rbac, signals,
+    rbac,
+    serverless::{self, Site},
+    signals,
 };
 
 const NAMESPACE: &str = "crossplane-system";
@@ -34,10 +36,12 @@ pub(crate) struct Args {
     #[arg(long = "filename", short = 'f', value_name = "PATH")]
     filenames: Vec<PathBuf>,
     /// Start only Kubernetes.
-    #[arg(long)]
+    #[arg(long, conflicts_with = "serverless")]
     no_engine: bool,
     #[command(flatten)]
     engine: plane::Args,
+    #[command(flatten)]
+    serverless: serverless::Beside,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
@@ -82,6 +86,10 @@ async fn serve(
     functions.names = Some(node.names());
     let plane = Plane::new(config.clone(), &args.engine, functions)?;
     let engine = plane.engine.clone();
+    let (registries, bind_address) = (&args.engine.builtins.registries, Some(Ipv4Addr::LOCALHOST.into()));
+    let site = Site { config: config.clone(), namespace: NAMESPACE, registries, bind_address, is_local: true };
+    let serverless = args.serverless.prepare(site).await?;
+    let beside = serverless.as_ref().map(|serverless| serverless.engine.clone());
     let listen = || Listener::bind((Ipv4Addr::LOCALHOST, 0).into());
     let listeners = if args.no_engine {
         None
@@ -104,7 +112,8 @@ async fn serve(
         let defaults = Defaults { packages: Vec::new(), activations: Activations::Given(vec!["*".to_owned()]) };
         let core = async {
             let _stop = stop.clone().drop_guard();
-            plane.run(Some(candidate), defaults.install(&engine), listeners, stop).await
+            let run = plane.run(Some(candidate), defaults.install(&engine), listeners, stop);
+            serverless::run_beside(run, serverless, false, stop).await
         };
         let (core, roles) = tokio::join!(core, rbac::run_beside(&engine, config, stop));
         core.and(roles)
@@ -113,7 +122,7 @@ async fn serve(
         let _stop = stop.clone().drop_guard();
         let live = async {
             tokio::select! {
-                prepared = prepare(&engine, node, manifests, args.no_engine) => prepared?,
+                prepared = prepare(&engine, beside.as_ref(), node, manifests, args.no_engine) => prepared?,
                 failure = cluster.failed() => return Err(failure.into()),
             }
             let kubeconfig = cluster.publish_kubeconfig()?;
@@ -128,12 +137,21 @@ async fn serve(
     cluster_result.and(engine_result)
 }
 
-async fn prepare(engine: &Engine, node: &Node, manifests: &Manifests, no_engine: bool) -> anyhow::Result<()> {
+async fn prepare(
+    engine: &Engine,
+    beside: Option<&Engine>,
+    node: &Node,
+    manifests: &Manifests,
+    no_engine: bool,
+) -> anyhow::Result<()> {
     if no_engine {
         engine.allow_writes();
     } else {
         engine.leading().await;
         node.start(engine);
+    }
+    if let Some(beside) = beside {
+        beside.leading().await;
     }
     manifests.apply(engine, no_engine).await
 }

@@ -16,4 +16,4 @@ pub use outcome::{Outcome, Outcomes, WriteError};
 pub use plan::{Deadline, Hold, Plan};
 pub use reader::{ReadError, Reader, sort_listed};
 pub use redact::Redactor;
-pub use write::{Action, Propagation, Write};
+pub use write::{Action, Propagation, User, Write};

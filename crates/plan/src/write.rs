@@ -1,8 +1,9 @@
 //! One request that changes the cluster.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use flatplane_object::{Id, Object};
+use serde::{Deserialize, Serialize};
 
 use crate::{Event, skip::Part};
 
@@ -15,6 +16,21 @@ pub struct Write {
     pub purpose: String,
     /// What to announce if it changes something.
     pub events: Vec<Event>,
+    /// The user whom it impersonates, if any.
+    pub user: Option<Arc<User>>,
+}
+
+/// A user, as the API server tells webhooks of one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct User {
+    pub username: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub uid: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra: BTreeMap<String, Vec<String>>,
 }
 
 /// The ways to write. Each names the copy that it was planned from, `live`, and the Executor makes the write
@@ -90,7 +106,7 @@ impl Action {
 
     /// This action as a write that is made in order to `purpose`.
     pub fn to(self, purpose: impl Into<String>) -> Write {
-        Write { action: self, purpose: purpose.into(), events: Vec::new() }
+        Write { action: self, purpose: purpose.into(), events: Vec::new(), user: None }
     }
 
     /// The object that is written.
@@ -118,6 +134,12 @@ impl Write {
     /// Deletes `live`, and leaves its dependents to the garbage collector.
     pub fn delete(live: &Arc<Object>) -> Self {
         Action::Delete { live: live.clone(), propagation: Propagation::Background }.to(format!("delete {}", live.id()))
+    }
+
+    /// The same write with the rights of `user`, if there is one, and with none of ours.
+    #[must_use]
+    pub fn by(self, user: Option<Arc<User>>) -> Self {
+        Self { user, ..self }
     }
 
     /// Also announces `event` if the write changes something.

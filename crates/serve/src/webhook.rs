@@ -12,8 +12,10 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
+use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_object::{Object, object};
 use rustls::{ServerConfig, crypto::CryptoProvider, version::TLS13};
+use serde_json::Value;
 use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
@@ -67,8 +69,8 @@ impl Webhook {
         self.listener.address()
     }
 
-    /// Answers AdmissionReviews at `path`. `admit` is given each one's `request`.
-    pub async fn serve<F: Future<Output = Result<(), Refusal>> + Send>(
+    /// Answers AdmissionReviews at `path`. `admit` is given each one's `request`, and returns a JSON patch.
+    pub async fn serve<F: Future<Output = Result<Vec<Value>, Refusal>> + Send>(
         self,
         path: &str,
         admit: impl Fn(Object) -> F + Clone + Send + Sync + 'static,
@@ -85,7 +87,10 @@ fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-async fn review<F: Future<Output = Result<(), Refusal>>>(body: Bytes, admit: impl FnOnce(Object) -> F) -> Response {
+async fn review<F: Future<Output = Result<Vec<Value>, Refusal>>>(
+    body: Bytes,
+    admit: impl FnOnce(Object) -> F,
+) -> Response {
     let review = serde_json::from_slice::<Object>(&body).ok();
     let Some(request) = review.and_then(|mut review| Object::from_value(review.remove(&["request"])?)) else {
         return (StatusCode::BAD_REQUEST, "the body is not an AdmissionReview with a request\n").into_response();
@@ -95,10 +100,17 @@ async fn review<F: Future<Output = Result<(), Refusal>>>(body: Bytes, admit: imp
         "kind": "AdmissionReview",
         "response": {"uid": request.text(&["uid"]), "allowed": true},
     };
-    if let Err(Refusal { code, message }) = admit(request).await {
-        answer.set(&["response", "allowed"], false);
-        answer.set(&["response", "status", "code"], code);
-        answer.set(&["response", "status", "message"], message);
+    match admit(request).await {
+        Ok(patch) if patch.is_empty() => {}
+        Ok(patch) => {
+            answer.set(&["response", "patchType"], "JSONPatch");
+            answer.set(&["response", "patch"], BASE64_STANDARD.encode(Value::from(patch).to_string()));
+        }
+        Err(Refusal { code, message }) => {
+            answer.set(&["response", "allowed"], false);
+            answer.set(&["response", "status", "code"], code);
+            answer.set(&["response", "status", "message"], message);
+        }
     }
     ([(CONTENT_TYPE, "application/json")], answer.as_value().to_string()).into_response()
 }

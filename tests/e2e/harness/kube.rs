@@ -50,13 +50,16 @@ impl Kube {
     /// Applies `object`. A kind that has only just been defined takes a moment to be served.
     #[track_caller]
     pub(crate) fn apply(&self, object: &Object) -> Object {
-        let path = format!("{}?fieldManager=test&force=true", path(&object.id()));
-        let result =
-            eventually(|| match self.object(Method::PATCH, &path, "application/apply-patch+yaml", object.as_value()) {
-                Err(kube::Error::Api(status)) if status.code == 404 => Err(status),
-                other => Ok(other),
-            });
+        let result = eventually(|| match self.try_apply(object) {
+            Err(kube::Error::Api(status)) if status.code == 404 => Err(status),
+            other => Ok(other),
+        });
         result.unwrap()
+    }
+
+    pub(crate) fn try_apply(&self, object: &Object) -> Result<Object, kube::Error> {
+        let path = format!("{}?fieldManager=test&force=true", path(&object.id()));
+        self.object(Method::PATCH, &path, "application/apply-patch+yaml", object.as_value())
     }
 
     pub(crate) fn create(&self, object: &Object) -> Result<Object, kube::Error> {

@@ -70,7 +70,7 @@ impl Run {
     ) -> Result<Option<Arc<Object>>, WriteError> {
         let resource = self.resolve(&id.kind).await.map_err(|error| WriteError::Failed(error.to_string()))?;
         let is_owner = self.owner.as_ref().is_some_and(|(owner, _)| owner == id);
-        let request = Request::new(&write.action, &resource, live.map(|live| &**live), is_owner)?;
+        let request = Request::new(write, &resource, live.map(|live| &**live), is_owner)?;
         self.register(&id.kind, Interest::Object(id.clone()));
 
         let ticket = self.store().ticket(id);
@@ -180,6 +180,7 @@ impl Run {
     ) -> Result<(Arc<Entry>, Arc<Object>), ApiError> {
         let engine = &self.engine.0;
         let (path, body) = (request.path(dry_run), bytes::Bytes::from(request.body.as_value().to_string()));
+        let api = request.user.map_or_else(|| Ok(engine.api.clone()), |user| engine.api.acting_as(user))?;
         let _permit = engine.write_permits.acquire().await;
         let bytes = api::patiently(|| async {
             if !engine.fence.is_open() {
@@ -187,7 +188,7 @@ impl Run {
             }
             let labels = vec![("verb", request.verb().to_owned()), ("dry_run", dry_run.to_string())];
             engine.metrics.writes.get_or_create(&labels).inc();
-            engine.api.send(request.method(), &path, Some((request.content_type(), body.clone()))).await
+            api.send(request.method(), &path, Some((request.content_type(), body.clone()))).await
         });
         let entry = Entry::new(&bytes.await?)?;
         let object = entry.object(resource)?;

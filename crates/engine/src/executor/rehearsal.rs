@@ -8,7 +8,7 @@ use crate::{Failure, Run};
 impl Run {
     /// Sends a write as a dry run, and returns whether it would change anything. A delete is not sent, and would.
     pub async fn rehearse(&self, write: &Write) -> Result<bool, Failure> {
-        let error = match self.dry_run(&write.action).await {
+        let error = match self.dry_run(write).await {
             Ok(changes) => return Ok(changes),
             Err(WriteError::Conflict(message)) => self.record.lock().conflicts.count(message),
             Err(error) => error,
@@ -17,13 +17,14 @@ impl Run {
         Failure::check(&Outcomes(vec![outcome])).map(|()| true)
     }
 
-    async fn dry_run(&self, action: &Action) -> Result<bool, WriteError> {
+    async fn dry_run(&self, write: &Write) -> Result<bool, WriteError> {
+        let action = &write.action;
         if matches!(action, Action::Delete { .. }) {
             return Ok(true);
         }
         let (id, live) = (action.target(), action.live().map(|live| &**live));
         let resource = self.resolve(&id.kind).await.map_err(|error| WriteError::Failed(error.to_string()))?;
-        let request = Request::new(action, &resource, live, false)?;
+        let request = Request::new(write, &resource, live, false)?;
         let answer = self.send(&request, &resource, true).await;
         let (_, result) = answer.map_err(|error| classify(&error, &request, &resource, &id))?;
         Ok(live.is_none_or(|live| !skip::same_after_dry_run(live, &result)))

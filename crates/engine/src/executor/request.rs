@@ -1,7 +1,7 @@
 //! A planned write as an HTTP request, with its preconditions.
 
 use flatplane_object::{Object, object};
-use flatplane_plan::{Action, Propagation, WriteError, skip::Part};
+use flatplane_plan::{Action, Propagation, User, Write, WriteError, skip::Part};
 use http::Method;
 use serde_json::Value;
 
@@ -14,6 +14,7 @@ pub(super) struct Request<'a> {
     pub(super) action: &'a Action,
     pub(super) live: Option<&'a Object>,
     pub(super) body: Object,
+    pub(super) user: Option<&'a User>,
     location: String,
 }
 
@@ -22,12 +23,12 @@ impl<'a> Request<'a> {
     /// an apply would recreate it. All but an apply to a child carry its resourceVersion too: a provider may change a
     /// child at any time, and the fields that we apply do not depend on that.
     pub(super) fn new(
-        action: &'a Action,
+        write: &'a Write,
         resource: &Resource,
         live: Option<&'a Object>,
         is_owner: bool,
     ) -> Result<Self, WriteError> {
-        let id = action.target();
+        let (action, id) = (&write.action, write.action.target());
         let path = resource.path(id.namespace.as_deref(), &id.name).ok_or_else(|| {
             let lacks_namespace = resource.namespaced && id.namespace.is_none();
             WriteError::Invalid(if lacks_namespace {
@@ -59,7 +60,7 @@ impl<'a> Request<'a> {
             (_, Part::Main) => path,
             (_, Part::Status) => format!("{path}/status"),
         };
-        Ok(Self { action, live, body, location })
+        Ok(Self { action, live, body, user: write.user.as_deref(), location })
     }
 
     pub(super) fn path(&self, dry_run: bool) -> String {
@@ -124,7 +125,9 @@ mod tests {
         let live = Arc::new(
             object! {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "uid": "u", "resourceVersion": "7"}},
         );
-        let body = |action: &Action, is_owner| Request::new(action, &nodes, Some(&live), is_owner).unwrap().body;
+        let body = |action: &Action, is_owner| {
+            Request::new(&action.clone().to(""), &nodes, Some(&live), is_owner).unwrap().body
+        };
 
         let apply = Action::Apply { desired, manager: "m".into(), part: Part::Main, live: Some(live.clone()) };
         assert_eq!(body(&apply, false).get(&["metadata"]), Some(&json!({"name": "a", "uid": "u"})));

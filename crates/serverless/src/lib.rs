@@ -1,0 +1,79 @@
+//! Source functions, Runtimes, Bundles and triggers.
+//!
+//! ```text
+//! Function ─┬─ Runtime ─→ workload ─┐
+//!           ├─ Bundles ─→ objects ──┼─ overrides, locks ─→ Wanted ─→ the author's rights ─→ Plan ─→ status
+//!           └─ extraResources ──────┘
+//! ```
+//!
+//! [`expand`] reads through a [`Reader`](flatplane_plan::Reader) and returns data, so `render` shares it. The rest is
+//! in `children`, which triggers share.
+
+pub mod author;
+mod bundle;
+mod children;
+mod function;
+mod overlay;
+mod reach;
+pub mod setup;
+
+use std::sync::Arc;
+
+use flatplane_engine::Controller;
+
+pub use self::{
+    bundle::Charts,
+    children::{Rights, Wanted},
+    function::{Expansion, Source, expand, find_runtime, selector, variables},
+};
+
+/// The stock image in which archives are unpacked and cron triggers call.
+pub const HELPER_IMAGE: &str = "python:3.13-slim";
+
+/// What planning needs besides the cluster's objects.
+pub struct Settings {
+    /// An image with Python 3, in place of [`HELPER_IMAGE`].
+    pub helper_image: String,
+    /// Where Bundles' charts come from.
+    pub charts: Charts,
+}
+
+/// Something that keeps an object from being as its spec says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// The reason of its condition.
+    pub reason: &'static str,
+    /// For a person.
+    pub message: String,
+}
+
+impl Problem {
+    fn new(reason: &'static str, message: impl ToString) -> Self {
+        Self { reason, message: message.to_string() }
+    }
+
+    fn invalid(message: impl ToString) -> Self {
+        Self::new("InvalidSpec", message)
+    }
+}
+
+impl From<flatplane_plan::ReadError> for Problem {
+    fn from(error: flatplane_plan::ReadError) -> Self {
+        Self::new("ReconcileError", error)
+    }
+}
+
+/// The controllers of this crate's kinds. They trust the records of authors that `notary` has signed.
+pub fn controllers(settings: Settings, notary: &Arc<author::Notary>) -> Vec<Arc<dyn Controller>> {
+    let settings = Arc::new(settings);
+    vec![
+        Arc::new(function::Functions { settings: settings.clone(), notary: notary.clone() }),
+        Arc::new(bundle::Bundles { settings }),
+    ]
+}
+
+/// The first characters of the SHA-256 of `value`'s JSON.
+fn short_hash(value: &serde_json::Value) -> String {
+    use sha2::Digest;
+    format!("{:.10}", hex::encode(sha2::Sha256::digest(value.to_string())))
+}
