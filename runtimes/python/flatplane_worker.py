@@ -98,7 +98,7 @@ def fork_workers(control: socket.socket, timeout: float) -> None:
             if not os.fork():
                 control.close()
                 signal.signal(signal.SIGCHLD, on_child)
-                run_child(lambda: work(channel, handler, context))  # noqa: B023
+                run_child(lambda: work(channel, handler, context))
 
 
 def work(channel: socket.socket, handler: Handler, context: dict[str, Any]) -> None:
