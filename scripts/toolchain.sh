@@ -86,3 +86,9 @@ need_go() {
     [ "$(printf '%s\n' "$wanted" "${found#go}" | sort -V | head -n 1)" = "$wanted" ] ||
         from_conda_forge go "go-nocgo=${wanted%.*}"
 }
+
+# The Node.js runtime is tested on the real thing. ESLint needs 20.19.
+need_node() {
+    found=$(node --version 2>/dev/null) && have npm || found=v0
+    [ "$(printf '%s\n' 20.19 "${found#v}" | sort -V | head -n 1)" = 20.19 ] || from_conda_forge node nodejs=22
+}

@@ -56,6 +56,7 @@ export class Request extends http.IncomingMessage {
   protocol = "http";
   secure = false;
   baseUrl = "";
+  path = "";
 
   /** Takes off the headers that the server put first, and fills in Express's members. @param {Response} response */
   adopt(response) {

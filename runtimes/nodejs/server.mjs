@@ -75,7 +75,8 @@ async function relay(request, response, socket) {
 async function call(request, response) {
   const warm = takeIdle();
   const worker = warm ?? new Worker();
-  const socket = new net.Socket();
+  // Its errors reach the relay, except for any that come before or after it.
+  const socket = new net.Socket().on("error", () => {});
   let timedOut = false;
   const timer = setTimeout(() => {
     timedOut = true;
