@@ -60,6 +60,29 @@ need_registry() {
         install_packages "a container registry" docker-registry docker-distribution
 }
 
+# The tests deliver messages from a real NATS server.
+need_nats() {
+    unpacked=${XDG_CACHE_HOME:-$HOME/.cache}/flatplane-test-tools/nats
+    PATH=$PATH:$unpacked/usr/sbin
+    if have nats-server; then return; fi
+    (have apt-get && mkdir -p "$unpacked" && cd "$unpacked" && rm -f ./*.deb &&
+        apt-get download -q nats-server && dpkg-deb -x ./*.deb .) ||
+        install_packages "a NATS server" nats-server nats-server
+}
+
+# And from a real Kafka broker, which is a folder of jars.
+need_kafka() {
+    kafka=${XDG_CACHE_HOME:-$HOME/.cache}/flatplane-test-tools/kafka
+    have java || install_packages Java default-jre-headless java-latest-openjdk-headless
+    if cmp -s tests/kafka/pom.xml "$kafka/pom.xml"; then return; fi
+    have mvn || install_packages Maven maven maven
+    echo "Installing Kafka in $kafka." >&2
+    rm -rf "$kafka"
+    mvn --batch-mode --quiet --strict-checksums --file tests/kafka/pom.xml -DoutputDirectory="$kafka" \
+        org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies >&2
+    cp tests/kafka/pom.xml "$kafka"
+}
+
 # from_conda_forge NAME PACKAGE...: installs the packages once, in a folder of their own, and puts them first on PATH.
 from_conda_forge() {
     prefix=${XDG_CACHE_HOME:-$HOME/.cache}/flatplane-test-tools/$1

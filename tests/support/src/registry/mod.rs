@@ -5,7 +5,7 @@ mod tokens;
 
 use std::{
     fs,
-    net::{TcpListener, UdpSocket},
+    net::{Ipv4Addr, UdpSocket},
     path::Path,
     process::Command,
     time::{Duration, Instant},
@@ -19,7 +19,7 @@ use tempfile::TempDir;
 
 pub use self::module::Module;
 use self::tokens::Tokens;
-use crate::tls::Certificate;
+use crate::{port, tls::Certificate};
 
 /// The one user of a registry that has any.
 pub const USERNAME: &str = "ada";
@@ -64,7 +64,7 @@ pub struct Registry {
 impl Registry {
     /// Starts an empty registry, and waits until it answers.
     pub async fn start(guard: Guard) -> Self {
-        let (folder, reservation) = (TempDir::new().unwrap(), reserve_port());
+        let (folder, reservation) = (TempDir::new().unwrap(), port::reserve(Ipv4Addr::LOCALHOST));
         let host = reservation.local_addr().unwrap().to_string();
         let certificate = (!matches!(guard, Guard::Plain | Guard::PlainPassword)).then(Certificate::issued);
         let tokens = certificate.as_ref().filter(|_| guard == Guard::TlsToken).map(Tokens::start);
@@ -204,11 +204,4 @@ async fn send(request: RequestBuilder) -> reqwest::Response {
 
 fn digest(data: &[u8]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(data)))
-}
-
-/// Picks a port below those that the system hands out, and holds its number for UDP.
-fn reserve_port() -> UdpSocket {
-    let reserve =
-        |port| UdpSocket::bind(("127.0.0.1", port)).ok().filter(|_| TcpListener::bind(("127.0.0.1", port)).is_ok());
-    (0..1000).find_map(|_| reserve(fastrand::u16(20_000..30_000))).expect("there is no free port")
 }
