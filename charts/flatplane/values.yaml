@@ -156,7 +156,39 @@ securityContextRBACManager:
 
 extraEnvVarsRBACManager: {}
 
-# ---- Both
+# ---- Source functions. All of these are ours.
+
+serverless:
+  # A second kind named Function changes what `kubectl get functions` means. Its controller follows the engine's
+  # hostNetwork, dnsPolicy and security contexts.
+  enabled: false
+  replicas: 1
+  # An image with Python 3, which unpacks archives and makes cron calls. Empty means the stock one.
+  helperImage: ""
+  # Further arguments of `serverless start`.
+  args: []
+  # For the brokers of message triggers, such as NATS_URL or KAFKA_BROKERS, and their credentials.
+  extraEnvVars: {}
+  envFrom: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  # Empty means 9444, 8084 and 8085.
+  webhook:
+    port: ""
+  metrics:
+    port: ""
+  readiness:
+    port: ""
+  resources:
+    requests:
+      cpu: 100m
+      memory: 128Mi
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+
+# ---- All
 
 # RollingUpdate or Recreate. On the host's network, a rolling update stops a Pod before it starts the next.
 deploymentStrategy: RollingUpdate

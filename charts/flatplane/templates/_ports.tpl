@@ -26,6 +26,25 @@ The ports of the listeners that are enabled, by name. Our own values may be miss
 {{- toYaml $ports }}
 {{- end }}
 
+{{- define "flatplane.serverlessPorts" -}}
+{{- $own := .Values.serverless }}
+{{- $ports := dict "readyz" (int ($own.readiness).port | default 8085) "webhooks" (int ($own.webhook).port | default 9444) }}
+{{- if .Values.metrics.enabled }}{{ $_ := set $ports "metrics" (int ($own.metrics).port | default 8084) }}{{ end }}
+{{- $neighbours := deepCopy $ports }}
+{{- if .Values.hostNetwork }}
+{{- range $name, $port := include "flatplane.corePorts" . | fromYaml }}
+{{- $_ := set $neighbours (print "the engine's " $name) $port }}
+{{- end }}
+{{- if and .Values.rbacManager.deploy .Values.rbacManager.hostNetwork }}
+{{- range $name, $port := include "flatplane.rbacPorts" . | fromYaml }}
+{{- $_ := set $neighbours (print "the RBAC manager's " $name) $port }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- include "flatplane.distinctPorts" (list "the serverless controller" $neighbours) }}
+{{- toYaml $ports }}
+{{- end }}
+
 {{- define "flatplane.distinctPorts" -}}
 {{- $taken := dict }}
 {{- range $name, $port := last . }}

@@ -1,5 +1,5 @@
 {{/*
-What the two Deployments share. Each template takes a map of: root, name, own (the values that the two have apart
+What the Deployments share. Each template takes a map of: root, name, own (the values that they have apart
 under the same names), ports, resources, podSecurity and security.
 */}}
 

@@ -3,6 +3,7 @@
 {{- $_ := set $accounts (include "flatplane.name" .) .Values.serviceAccount.customAnnotations }}
 {{- end }}
 {{- if .Values.rbacManager.deploy }}{{ $_ := set $accounts "rbac-manager" dict }}{{ end }}
+{{- if (.Values.serverless).enabled }}{{ $_ := set $accounts (print (include "flatplane.name" .) "-serverless") dict }}{{ end }}
 {{- range $name, $annotations := $accounts }}
 ---
 apiVersion: v1

@@ -79,3 +79,17 @@
   error: [both a name and a key]
 - values: {hostNetwork: "false", webhooks: {port: 70000}, dnsPolicy: HostNet, provider: {packages: a.test/b:v1}}
   error: [/hostNetwork, /webhooks/port, /dnsPolicy, /provider/packages]
+- values: {serverless: null}
+  has: {Deployment crossplane-serverless /kind: null, ClusterRole crossplane-serverless /kind: null}
+- values: {hostNetwork: true, serverless: {enabled: true, webhook: {port: 9603}}}
+  has:
+    Deployment crossplane-serverless /spec/template/spec/hostNetwork: true
+    Deployment crossplane-serverless /spec/template/spec/serviceAccountName: crossplane-serverless
+    Deployment crossplane-serverless /spec/template/spec/containers/0/ports:
+      - {name: readyz, containerPort: 8085}
+      - {name: webhooks, containerPort: 9603}
+    ServiceAccount crossplane-serverless /kind: ServiceAccount
+- values: {hostNetwork: true, serverless: {enabled: true, webhook: {port: 9443}}}
+  error: [the serverless controller, "the engine's webhooks", port 9443]
+- values: {serverless: {enable: true}}
+  error: [/serverless, enable]
