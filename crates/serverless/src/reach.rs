@@ -56,6 +56,10 @@ pub(crate) fn of_pod(top: &Object, base: &Object, own: &[&str]) -> Option<String
     if let Some(key) = annotations.into_iter().flat_map(|all| all.keys()).find(|key| !is_harmless_annotation(key)) {
         return Some(format!("the annotation {key}"));
     }
+    if let Some(field) = top.get(&["metadata"]).and_then(|it| other_field(it, &["annotations", "labels", "name"], None))
+    {
+        return Some(field);
+    }
     if let Some(field) = other_field(top.get(&["spec"])?, &POD, base.get(&["spec"])) {
         return Some(field);
     }
@@ -143,6 +147,7 @@ mod tests {
         ] {
             assert_eq!(of_pod(&object! {"spec": spec}, &base, &["own"]).as_deref(), expected, "{spec}");
         }
+        assert_eq!(of_pod(&object! {"metadata": {"finalizers": ["a"]}}, &base, &[]).unwrap(), "finalizers");
         let annotated = |key: &str| of_pod(&object! {"metadata": {"annotations": {key: ""}}}, &base, &[]);
         assert_eq!([annotated("note"), annotated("prometheus.io/port")], [None, None]);
         assert_eq!(annotated("iam.amazonaws.com/role").unwrap(), "the annotation iam.amazonaws.com/role");
