@@ -13,4 +13,5 @@ mod outside;
 mod packages;
 mod providers;
 mod proxy;
+mod source;
 mod whole;

@@ -49,6 +49,12 @@ pub fn function(release: &str) -> Runtime {
     Runtime { layer, entrypoint: entrypoint.map(String::from).into() }
 }
 
+/// What stands in for the stock image of `python`, `nodejs` or `go`: this machine's own, in /usr/bin.
+pub fn language(name: &str) -> PathBuf {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../runtimes/stock_layer.py");
+    run(Command::new("python3").args([script, name]).arg(cache_dir().join("test-layers"))).trim_end().into()
+}
+
 /// The cached layer for the files in `sources` and for `salt`. `make` gets a scratch folder and the path to write.
 fn layer(name: &str, sources: &str, salt: &str, make: impl FnOnce(&Path, &Path)) -> PathBuf {
     let mut files: Vec<PathBuf> = fs::read_dir(sources).unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -71,8 +77,10 @@ fn layer(name: &str, sources: &str, salt: &str, make: impl FnOnce(&Path, &Path))
     layer
 }
 
-fn run(command: &mut Command) {
+/// What it printed.
+fn run(command: &mut Command) -> String {
     let output = command.output();
     let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}; scripts/test installs it"));
     assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
 }

@@ -1,0 +1,5 @@
+//! Source functions in Pods.
+
+mod handlers;
+mod release;
+mod triggers;
