@@ -3,6 +3,7 @@
 pub(crate) mod case;
 mod internal;
 mod replay;
+mod source;
 
 use std::{fs, path::Path};
 

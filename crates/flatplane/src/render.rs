@@ -6,22 +6,21 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
-use clap::builder::NonEmptyStringValueParser;
+use anyhow::{Context, ensure};
+use clap::{builder::NonEmptyStringValueParser, error::ErrorKind};
+use flatplane_serverless::{Charts, HELPER_IMAGE, Settings};
 use flatplane_tools::render::{self, Files, Options, Pair, internal};
 
 use crate::{builtins, plane::positive_duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A file with the composite resource.
+    /// A file with the composite resource, or with a source Function.
     #[arg(value_name = "XR", required_unless_present = "replay")]
     composite: Option<PathBuf>,
-    /// A file with its Composition.
-    #[arg(required_unless_present = "replay")]
+    /// A file with its Composition. For a source Function, a file or folder with Bundles and Runtimes, if any.
     composition: Option<PathBuf>,
-    /// A file or folder with the Functions that the Composition uses.
-    #[arg(required_unless_present = "replay")]
+    /// A file or folder with the Functions that the Composition uses. For a source Function, as before.
     functions: Option<PathBuf>,
     /// Send a function the call that `intercept --record` saved in this folder, in place of rendering files.
     #[arg(long, value_name = "FOLDER")]
@@ -103,6 +102,14 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
                 .to_owned(),
         );
     }
+    if args.composite.as_deref().is_some_and(render::has_source_function) {
+        return run_source(args).await;
+    }
+    if args.replay.is_none() && args.functions.is_none() {
+        let usage = "a composite resource is rendered with its Composition and Functions\n\n\
+            Usage: flatplane render <XR> <COMPOSITION> <FUNCTIONS>\n";
+        clap::Error::raw(ErrorKind::MissingRequiredArgument, usage).exit();
+    }
     let files = Files {
         composite: args.composite.unwrap_or_default(),
         composition: args.composition.unwrap_or_default(),
@@ -131,6 +138,18 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         None => render::render(&files, &options, &note).await?,
     };
     print(output.as_bytes())
+}
+
+async fn run_source(args: Args) -> anyhow::Result<()> {
+    let inputs = [&args.observed_resources, &args.required_resources, &args.function_credentials];
+    ensure!(
+        !args.converge && args.xrd.is_none() && inputs.iter().all(|paths| paths.is_empty()),
+        "--converge, --xrd, -o, -e and --function-credentials are only for a composite resource"
+    );
+    let paths: Vec<PathBuf> = [args.composite, args.composition, args.functions].into_iter().flatten().collect();
+    let charts = Charts::new(args.builtins.registries.client()?, None);
+    let settings = Settings { helper_image: HELPER_IMAGE.to_owned(), charts };
+    print(render::render_source(&paths, &settings, &note).await?.as_bytes())
 }
 
 pub(crate) async fn run_internal(args: InternalArgs) -> anyhow::Result<()> {

@@ -8,7 +8,7 @@ use flatplane_engine::{Failure, Run};
 use flatplane_object::{Condition, Id, Kind, Object, condition::Status};
 use flatplane_plan::{Action, Event, Plan, User};
 
-pub(crate) use self::plan::{MANAGER, is_owned};
+pub(crate) use self::plan::{MANAGER, is_owned, plan};
 use crate::{Problem, short_hash};
 
 /// An object that an owner wants, in its own namespace.
@@ -98,7 +98,7 @@ pub(crate) async fn reconcile(
         let refusal = refusal(run, &wanted, &author).await?;
         judged.push((wanted, refusal));
     }
-    let planned = match plan::plan(&owner, judged, author.ok(), keep, run).await {
+    let planned = match plan(&owner, judged, author.ok(), keep, run).await {
         Ok(planned) => planned,
         Err(error) => return Ok(Report::failed(owner, error.into())),
     };

@@ -3,6 +3,7 @@
 mod autoscaler;
 mod controller;
 mod deployment;
+mod preview;
 mod readiness;
 mod runtime;
 mod service;
@@ -16,7 +17,7 @@ use flatplane_object::{Labels, Object, object};
 use flatplane_plan::Reader;
 
 pub(crate) use self::controller::Functions;
-pub use self::{deployment::variables, runtime::find_runtime, source::Source};
+pub use self::{deployment::variables, preview::preview, runtime::find_runtime, source::Source};
 use crate::{
     Problem, Rights, Settings, Wanted, author,
     bundle::{self, Stack},

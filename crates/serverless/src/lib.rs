@@ -24,7 +24,7 @@ use flatplane_engine::Controller;
 pub use self::{
     bundle::Charts,
     children::{Rights, Wanted},
-    function::{Expansion, Source, expand, find_runtime, selector, variables},
+    function::{Expansion, Source, expand, find_runtime, preview, selector, variables},
 };
 
 /// The stock image in which archives are unpacked and cron triggers call.

@@ -22,9 +22,9 @@ const MADE: &[&str] = &["status", "resources"];
 /// An apply with a resourceVersion still creates, but changes no object that has appeared since we looked.
 const NO_VERSION: &str = "1";
 
-pub(super) struct Planned {
-    pub(super) plan: Plan,
-    pub(super) problems: Vec<Problem>,
+pub(crate) struct Planned {
+    pub(crate) plan: Plan,
+    pub(crate) problems: Vec<Problem>,
 }
 
 /// Kubeless's own references do not say `controller`.
@@ -34,7 +34,7 @@ pub(crate) fn is_owned(child: &Object, owner: &Object) -> bool {
 }
 
 /// Each wanted object comes with why it is refused, if it is.
-pub(super) async fn plan(
+pub(crate) async fn plan(
     owner: &Arc<Object>,
     wanted: Vec<(Wanted, Option<Problem>)>,
     author: Option<Arc<User>>,

@@ -17,10 +17,12 @@ mod observed;
 mod print;
 mod replay;
 mod scene;
+mod source;
 
 pub use functions::running_at;
 pub use load::{Files, Options, Pair};
 pub use replay::replay;
+pub use source::{has_source_function, render_source};
 
 use self::functions::Functions;
 use crate::{Error, files::Source};
