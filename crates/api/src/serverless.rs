@@ -3,6 +3,7 @@
 pub mod bundle;
 pub mod function;
 pub mod runtime;
+pub mod trigger;
 
 use flatplane_object::{Kind, Object};
 use schemars::JsonSchema;
@@ -16,11 +17,21 @@ pub const GROUP: &str = "kubeless.io";
 /// Their CRDs, each with its spec as the API server would store it.
 pub fn crds() -> Vec<Object> {
     let definitions = [function::definition(), runtime::definition(), bundle::definition()];
-    definitions.into_iter().map(crd::Definition::into_object).collect()
+    definitions.into_iter().chain(trigger::definitions()).map(crd::Definition::into_object).collect()
 }
 
 fn kubeless(kind: &str) -> Kind {
     Kind::new(&format!("{GROUP}/v1beta1"), kind)
+}
+
+/// The last columns of a function or a trigger.
+fn state_columns() -> [crd::Column; 4] {
+    [
+        crd::Column::condition("SYNCED", "Synced"),
+        crd::Column::condition("READY", "Ready"),
+        crd::Column::text("REASON", ".status.conditions[?(@.type=='Ready')].reason"),
+        crd::Column::age(),
+    ]
 }
 
 /// The status of something that makes objects.

@@ -91,18 +91,12 @@ fn int_or_string(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-int-or-string": true})
 }
 
-fn objects(generator: &mut SchemaGenerator) -> Schema {
+pub(super) fn objects(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "array", "items": schema::any_object(generator)})
 }
 
 pub(super) fn definition() -> Definition {
-    let columns = vec![
-        Column::text("RUNTIME", ".spec.runtime"),
-        Column::text("HANDLER", ".spec.handler"),
-        Column::condition("SYNCED", "Synced"),
-        Column::condition("READY", "Ready"),
-        Column::text("REASON", ".status.conditions[?(@.type=='Ready')].reason"),
-        Column::age(),
-    ];
+    let own = [Column::text("RUNTIME", ".spec.runtime"), Column::text("HANDLER", ".spec.handler")];
+    let columns = own.into_iter().chain(super::state_columns()).collect();
     Definition::new(&kind(), "functions", schema::of::<Function>(), columns).namespaced()
 }
