@@ -19,6 +19,8 @@ pub(crate) const MARK: &[&str] = &["metadata", "annotations", HELD_ANNOTATION];
 
 const DIVERTED: &str = "Intercepted";
 const ENDED: &str = "Ended";
+const UNANSWERED: &str = "No child is deleted until the usual functions have answered and come to rest.";
+const RESTING: &str = "No child is deleted until the usual functions have come to rest.";
 /// How many held children the condition names.
 const NAMED: usize = 10;
 
@@ -101,13 +103,25 @@ impl Interception {
     }
 }
 
-/// The condition after a run, which was `quiet` if it was complete and changed no child.
+/// What a run came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    /// It was paused or it failed, so the status is not the functions'.
+    Incomplete,
+    /// It changed a child.
+    Busy,
+    Quiet,
+}
+
+/// The condition after a run.
 ///
-/// The first run after an intercept never ends the aftermath: it saw the status that the intercept left.
-pub(crate) fn condition(composite: &Object, interception: Option<&Interception>, quiet: bool) -> Option<Condition> {
-    let has_rested = quiet && composite.condition(INTERCEPTED).is_some_and(|said| said.reason == ENDED);
+/// The first complete run after an intercept never ends the aftermath: it saw the status that the intercept left. The
+/// message records whether there has been one.
+pub(crate) fn condition(composite: &Object, interception: Option<&Interception>, ending: Ending) -> Option<Condition> {
+    let has_rested =
+        ending == Ending::Quiet && composite.condition(INTERCEPTED).is_some_and(|it| it.message == RESTING);
     if Caution::of(composite, interception) == Caution::Aftermath && !has_rested {
-        let message = "No child is deleted until the usual functions have come to rest.";
+        let message = if ending == Ending::Incomplete { UNANSWERED } else { RESTING };
         return Some(Condition::new(INTERCEPTED, Truth::False, ENDED).with_message(message));
     }
     interception.map(Interception::condition)

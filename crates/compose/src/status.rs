@@ -15,7 +15,7 @@ use crate::{
     Planned, Problem,
     children::Child,
     connection,
-    intercepted::{self, HELD, INTERCEPTED},
+    intercepted::{self, Ending, HELD, INTERCEPTED},
     names::{COMPOSITE_MANAGER, POLL_INTERVAL_ANNOTATION},
     planner::{CANNOT_COMPOSE, COMPOSE_REASON, Composed, Progress},
     sources::{self, SOURCES_RESOLVED},
@@ -110,9 +110,13 @@ impl Planned {
             draft.mark(readiness(composed));
             draft.set_or_remove(HELD, intercepted::held_condition(&composed.spared));
         }
-        let quiet = desired.is_some() && !self.changed_something(outcomes);
+        let ending = match desired {
+            None => Ending::Incomplete,
+            Some(_) if self.changed_something(outcomes) => Ending::Busy,
+            Some(_) => Ending::Quiet,
+        };
         let interception = self.transcript.interception.as_ref();
-        draft.set_or_remove(INTERCEPTED, intercepted::condition(&draft.live, interception, quiet));
+        draft.set_or_remove(INTERCEPTED, intercepted::condition(&draft.live, interception, ending));
         Status { plan: draft.finish(desired), problem }
     }
 

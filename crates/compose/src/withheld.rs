@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use self::request::{Withheld, secret_holders};
 use crate::children::Child;
 
-/// What stands in for a secret value.
+/// What stands in for a secret value begins with this.
 pub const PLACEHOLDER: &str = "flatplane-withheld";
 const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
 
@@ -66,13 +66,24 @@ fn is_tainted(value: &Value) -> bool {
     tainted
 }
 
+/// The same outside its status, where a provider may repeat a manifest.
+fn written_secret_data(object: &Object) -> Vec<Map> {
+    let mut written = object.clone();
+    written.remove(&["status"]);
+    secret_data(&written)
+}
+
 /// Holds the children that may be made from withheld values. `trusted` is the desired state from before any were.
+///
+/// That vouches only for new data. What exists may be there because the function, given real values, adds to an earlier
+/// step's data or overwrites it.
 pub(crate) fn hold_children(children: &mut [Child], trusted: &State) -> Vec<Hold> {
     let mut held = Vec::new();
     for child in children.iter_mut().filter(|child| child.hold.is_none()) {
-        let data = secret_data(&child.desired);
-        let live = child.live.as_deref().map(secret_data).unwrap_or_default();
-        let is_trusted = trusted.resources.get(&child.key).is_some_and(|early| secret_data(&early.object) == data);
+        let data = written_secret_data(&child.desired);
+        let live = child.live.as_deref().map(written_secret_data).unwrap_or_default();
+        let early = trusted.resources.get(&child.key);
+        let is_trusted = live.is_empty() && early.is_some_and(|early| written_secret_data(&early.object) == data);
         let reason = if is_tainted(child.desired.as_value()) {
             "it is made from a withheld value, and is not written without --with-secrets"
         } else if data != live && !is_trusted {
@@ -100,7 +111,8 @@ pub(crate) fn hold_composite(desired: &mut Resource, observed: &Resource, truste
     }
     desired.connection_details.0.retain(|key, value| {
         let has = |resource: &Resource| resource.connection_details.0.get(key) == Some(value);
-        let is_safe = has(observed) || trusted.composite.as_ref().is_some_and(has);
+        let is_new = !observed.connection_details.0.contains_key(key);
+        let is_safe = has(observed) || (is_new && trusted.composite.as_ref().is_some_and(has));
         held.extend((!is_safe).then(|| hold(format!("Connection detail {key:?}"))));
         is_safe
     });

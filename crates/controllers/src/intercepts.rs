@@ -32,6 +32,7 @@ pub(crate) struct Table {
 
 struct Awaited {
     composite: Id,
+    session: Arc<Session>,
     /// Whether its message has been created.
     sent: bool,
     /// Gets the sealed answer, or why none will come.

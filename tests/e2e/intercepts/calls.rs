@@ -128,6 +128,26 @@ fn an_answer_to_an_old_snapshot_is_not_applied_and_a_breakpoint_holds_up_no_dele
 }
 
 #[test]
+fn a_breakpoint_does_not_keep_a_composite_that_is_no_longer_chosen() {
+    let scene = Scene::new("unchosen");
+    let app = scene.begin(json!({"gate": scene.path("shut")}));
+    let client = scene.intercept("--selector !skip");
+    until(|| scene.dir.join("shut.reached").exists(), |exists| *exists);
+    scene.patch(&app, json!({"metadata": {"labels": {"skip": ""}}, "spec": {"usual": "want('a')"}}));
+    scene.exists(&scene.map("app-a"));
+    client.says("the engine no longer waits for this call");
+}
+
+#[test]
+fn an_answer_that_is_too_large_fails_with_its_size() {
+    let scene = Scene::new("oversize");
+    let app = scene.begin(json!({"laptop": "want('a', data={'x': os.urandom(1_300_000).hex()})"}));
+    let client = scene.intercept("--all");
+    scene.unsynced(&app, "cannot send an answer of ");
+    client.says("App oversize/app: cannot send an answer of ");
+}
+
+#[test]
 fn the_local_function_may_start_late_fail_and_restart() {
     let mut scene = Scene::new("restarting");
     let app = scene.begin(json!({"laptop": "show(pid=os.getpid())"}));

@@ -70,3 +70,24 @@ fn the_usual_function_gets_its_child_back_after_its_key_was_given_to_another_kin
     assert_eq!(scene.exists(&map.id()), map);
     scene.assert_alive(&account);
 }
+
+#[test]
+fn a_run_that_fails_after_an_intercept_does_not_shorten_the_caution() {
+    let scene = Scene::new("stumble");
+    // The usual function starts over from a status that is not its own, and makes its child only after that.
+    let usual = "out = xr.get('status', {}).get('out', {})\n\
+                 assert not xr['spec'].get('broken'), 'it is down'\n\
+                 show(by=side, phase='ready' if out.get('by') == 'usual' else 'starting')\n\
+                 if out.get('phase') != 'starting': want('db')";
+    let app = scene.begin(json!({"usual": "want('db')", "laptop": "want('db')"}));
+    let db = scene.exists(&scene.map("app-db"));
+    let client = scene.intercept("--all");
+    scene.answered_by(&app, "laptop");
+    scene.patch(&app, json!({"spec": {"usual": usual, "broken": true}}));
+    end(client);
+    scene.unsynced(&app, "it is down");
+    scene.patch(&app, json!({"spec": {"broken": false}}));
+    scene.wait_for(&app, "/status/out/phase", "ready");
+    scene.at_rest(&app);
+    scene.assert_alive(&db);
+}

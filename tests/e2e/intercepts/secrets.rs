@@ -70,13 +70,16 @@ fn secrets_are_withheld_and_nothing_is_written_from_the_placeholder() {
     assert_mentions(&output, &["step script (secrets withheld): 5 desired", "held Secret withheld/app-s: "]);
     scene.answered_by(&app, "laptop");
 
-    // What the laptop only passes on is still written, with its real values.
+    // What the laptop only passes on is still written, with its real values, but no Secret changes.
+    let early = scene.exists(&scene.core("Secret", "early"));
     scene.put(&scene.core("Secret", "cloud"), "stringData", json!({"token": "hush-two"}));
-    scene.wait_for(&scene.core("Secret", "early"), "/data/token", b64("hush-two"));
     scene.wait_for(&scene.map("copy"), "/data/token", "hush-two");
+    client.says("held Secret withheld/early: ");
+    assert_eq!(scene.exists(&early.id()), early);
     assert_eq!(scene.exists(&secret.id()), secret);
     assert_eq!(scene.get(&scene.map("app-url")), None);
     end(client);
+    scene.wait_for(&early.id(), "/data/token", b64("hush-two"));
     assert_withheld(&scene);
 }
 
@@ -106,4 +109,32 @@ fn with_secrets_takes_the_right_to_read_every_one_of_them() {
     let _client = scene.intercept("--all --with-secrets");
     scene.wait_for(&scene.core("Secret", "app-s"), "/data/t", b64("eno-hsuh"));
     scene.wait_for(&scene.map("app-url"), "/data/u", "db://hush-one");
+}
+
+#[test]
+fn connection_details_take_the_right_to_read_their_secret_before_it_exists() {
+    let scene = Scene::of(World::new("unborn"));
+    scene.define("App", "LegacyCluster");
+    let earlier = "rsp.desired.composite.connection_details['password'] = b'hush-new'";
+    let mut steps = [python("earlier", earlier), python("script", EITHER)];
+    scene.function("unborn", "example.org/unborn:v1", insecure_endpoint(scene.plane.python.address()));
+    steps[0]["functionRef"]["name"] = json!("unborn");
+    scene.compose("App", steps);
+    scene.become_user(json!([]));
+    let client = eventually(|| {
+        let client =
+            scene.command(&format!("python --to {} --for app.unborn.test/app --with-secrets", scene.laptop.address()));
+        // Discovery lags behind a new kind.
+        let output = until(|| client.output(), |output| output.contains("error") || output.contains("Ctrl-C"));
+        if output.contains("Ctrl-C") { Ok(client) } else { Err(output) }
+    });
+
+    let secret = json!({"namespace": "unborn", "name": "details"});
+    let laptop = format!("keep({:?})", scene.path("requests"));
+    let app = scene.kind("App").named("app");
+    scene.composite(&app, json!({"laptop": laptop, "writeConnectionSecretToRef": secret}));
+    scene.wait_for(&scene.core("Secret", "details"), "/data/password", b64("hush-new"));
+    client.says("unborn may not get Secret unborn/details");
+    let sent = all_text(&scene.dir.join("requests"));
+    assert!(sent.contains("flatplane-withheld") && !sent.contains("hush"), "{sent}");
 }

@@ -23,6 +23,23 @@ pub struct Withheld<'a> {
     pub differs: bool,
 }
 
+/// Hands out a placeholder of its own for each place. Were they alike, a function that overwrites one secret with
+/// another would seem to pass the first on, and that would be put back.
+#[derive(Default)]
+struct StandIns(usize);
+
+impl StandIns {
+    fn take(&mut self) -> String {
+        self.0 += 1;
+        format!("{PLACEHOLDER}-{}", self.0)
+    }
+
+    /// `text` without the hidden values, if it has any.
+    fn put_in(&mut self, text: &str, redactor: &Redactor) -> Option<String> {
+        (redactor.redact(text) != text).then(|| redactor.replace(text, &self.take()))
+    }
+}
+
 impl<'a> Withheld<'a> {
     /// Withholds credentials, connection details and the data of Secrets, and also the copies that earlier steps made
     /// of those and of the `known` Secrets' values.
@@ -30,17 +47,18 @@ impl<'a> Withheld<'a> {
     /// A copy stays if its value is public anyway, like a host name that is both a connection detail and in a status.
     pub fn new(original: &'a Request, known: &[Arc<Object>]) -> Self {
         let (mut request, mut redactor) = (Request { tag: Tag::new(), ..original.clone() }, Redactor::default());
+        let mut stand_ins = StandIns::default();
         known.iter().for_each(|secret| redactor.hide_secret(secret));
         for values in secret_values(&mut request) {
             for value in values.0.values_mut() {
                 redactor.hide(value);
-                *value = PLACEHOLDER.into();
+                *value = stand_ins.take().into();
             }
         }
-        edit_json(&mut request, |fields| blank_secrets(fields, &mut redactor));
+        edit_json(&mut request, |fields| blank_secrets(fields, &mut redactor, &mut stand_ins));
         let public = public_text(&request);
         redactor.reveal(|value| public.iter().any(|text| text.contains(value)));
-        edit_json(&mut request, |fields| fields.values_mut().for_each(|field| scrub(field, &redactor)));
+        edit_json(&mut request, |fields| fields.values_mut().for_each(|field| scrub(field, &redactor, &mut stand_ins)));
 
         let differs = request.observed != original.observed
             || request.desired != original.desired
@@ -99,23 +117,26 @@ fn edit_json(request: &mut Request, edit: impl FnMut(&mut Map)) {
 }
 
 /// Replaces the data of each Secret at or under `fields`, and tells `redactor` what it was.
-fn blank_secrets(fields: &mut Map, redactor: &mut Redactor) {
-    fn descend(value: &mut Value, redactor: &mut Redactor) {
+fn blank_secrets(fields: &mut Map, redactor: &mut Redactor, stand_ins: &mut StandIns) {
+    fn descend(value: &mut Value, redactor: &mut Redactor, stand_ins: &mut StandIns) {
         match value {
-            Value::Object(fields) => blank_secrets(fields, redactor),
-            Value::Array(items) => items.iter_mut().for_each(|item| descend(item, redactor)),
+            Value::Object(fields) => blank_secrets(fields, redactor, stand_ins),
+            Value::Array(items) => items.iter_mut().for_each(|item| descend(item, redactor, stand_ins)),
             _ => {}
         }
     }
     if !is_secret(fields) {
-        return fields.values_mut().for_each(|field| descend(field, redactor));
+        return fields.values_mut().for_each(|field| descend(field, redactor, stand_ins));
     }
     redactor.hide_secret(&fields.clone().into());
-    for (field, blank) in VALUE_FIELDS.into_iter().zip([BASE64_STANDARD.encode(PLACEHOLDER), PLACEHOLDER.to_owned()]) {
+    for field in VALUE_FIELDS {
+        let blank = |value: &mut Value| {
+            let text = stand_ins.take();
+            *value = if field == "data" { BASE64_STANDARD.encode(text) } else { text }.into();
+        };
         match fields.get_mut(field) {
-            Some(Value::Object(entries)) => entries.values_mut().for_each(|value| *value = blank.as_str().into()),
-            None | Some(Value::Null) => {}
-            Some(malformed) => *malformed = blank.into(),
+            Some(Value::Object(entries)) => entries.values_mut().for_each(blank),
+            malformed => malformed.into_iter().filter(|value| !value.is_null()).for_each(blank),
         }
     }
     let mut secret = Value::Object(std::mem::take(fields));
@@ -143,25 +164,28 @@ fn public_text(request: &Request) -> Vec<String> {
     texts
 }
 
-fn scrub(value: &mut Value, redactor: &Redactor) {
+fn scrub(value: &mut Value, redactor: &Redactor, stand_ins: &mut StandIns) {
     match value {
-        Value::String(text) => *text = redactor.replace(text, PLACEHOLDER),
-        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, redactor)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| scrub(field, redactor)),
-        _ => {}
-    }
-    // A copy that was made in base64, as part of a longer text.
-    if let Some(decoded) = value.as_str().and_then(|text| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()) {
-        let scrubbed = redactor.replace(&decoded, PLACEHOLDER);
-        if scrubbed != decoded {
-            *value = BASE64_STANDARD.encode(scrubbed).into();
+        Value::String(text) => {
+            if let Some(scrubbed) = stand_ins.put_in(text, redactor) {
+                *text = scrubbed;
+            }
+            // A copy that was made in base64, as part of a longer text.
+            let decoded = BASE64_STANDARD.decode(&*text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            if let Some(scrubbed) = decoded.and_then(|decoded| stand_ins.put_in(&decoded, redactor)) {
+                *text = BASE64_STANDARD.encode(scrubbed);
+            }
         }
+        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, redactor, stand_ins)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| scrub(field, redactor, stand_ins)),
+        _ => {}
     }
 }
 
 fn restore_resource(answer: &mut Resource, sent: &Resource, real: &Resource) {
     for (key, value) in &mut answer.connection_details.0 {
-        if let Some(real) = real.connection_details.0.get(key).filter(|_| value == PLACEHOLDER.as_bytes()) {
+        let is_passed_on = sent.connection_details.0.get(key) == Some(&*value);
+        if let Some(real) = real.connection_details.0.get(key).filter(|_| is_passed_on) {
             value.clone_from(real);
         }
     }
@@ -171,6 +195,10 @@ fn restore_resource(answer: &mut Resource, sent: &Resource, real: &Resource) {
 }
 
 fn restore_fields(answer: &mut Map, sent: &Map, real: &Map) {
+    // Its values would be in the open in an object of another kind.
+    if is_secret(sent) && !is_secret(answer) {
+        return;
+    }
     for (key, field) in answer {
         sent.get(key).zip(real.get(key)).into_iter().for_each(|(sent, real)| restore(field, sent, real));
     }

@@ -60,12 +60,13 @@ fn no_secret_value_is_left_and_public_ones_are() {
     assert!(withheld.differs && !shown.contains("hush") && !shown.contains("aHVz"), "{shown}");
     let resources = sent.observed.resources.values().chain(&sent.desired.composite);
     let values = resources.map(|it| &it.connection_details).chain(sent.credentials.values());
-    assert_eq!(values.flat_map(|it| it.0.values()).filter(|it| *it == PLACEHOLDER.as_bytes()).count(), 4);
-    assert_eq!(
-        *sent.observed.resources["db"].object,
-        object! {"spec": {"url": "pg://u:flatplane-withheld@db.test"}, "status": {"host": "db.test"}}
-    );
-    assert_eq!(sent.desired.resources["app"].object.text(&["script"]), Some(&*b64("x=flatplane-withheld")));
+    assert_eq!(values.flat_map(|it| it.0.values()).filter(|it| it.starts_with(PLACEHOLDER.as_bytes())).count(), 4);
+    let unnumbered = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    let db = &sent.observed.resources["db"].object;
+    assert_eq!(unnumbered(db.text(&["spec", "url"]).unwrap()), "pg://u:flatplane-withheld-@db.test");
+    assert_eq!(db.text(&["status", "host"]), Some("db.test"));
+    let script = BASE64_STANDARD.decode(sent.desired.resources["app"].object.text(&["script"]).unwrap()).unwrap();
+    assert_eq!(unnumbered(&String::from_utf8(script).unwrap()), "x=flatplane-withheld-");
     assert_eq!(secret_holders(&request).count(), 5);
 }
 
@@ -93,6 +94,32 @@ fn what_is_passed_on_gets_its_values_back_and_what_is_moved_does_not() {
 }
 
 #[test]
+fn a_secret_that_overwrites_another_is_not_taken_for_it() {
+    let request = request();
+    let withheld = Withheld::new(&request, &[]);
+    let mut response = Response::to(&withheld.request);
+    let token = withheld.request.credentials["cloud"].0["token"].clone();
+    let text = String::from_utf8(token.clone()).unwrap();
+    Arc::make_mut(&mut response.desired.resources.get_mut("made").unwrap().object).set(&["stringData", "pin"], &*text);
+    response.desired.composite.as_mut().unwrap().connection_details.0.insert("key".to_owned(), token.clone());
+    response.context.as_mut().unwrap().insert("token".to_owned(), text.clone().into());
+    withheld.restore(&mut response);
+    assert_eq!(response.desired.resources["made"].object.get(&["stringData"]), Some(&json!({"pin": text, "n": 7})));
+    assert_eq!(response.desired.composite.unwrap().connection_details.0["key"], token);
+    assert_eq!(response.context.unwrap()["token"], text);
+}
+
+#[test]
+fn a_secret_that_is_given_another_kind_gets_no_values_back() {
+    let request = Request { desired: state([("s", secret("hush-early"))]), ..Request::default() };
+    let withheld = Withheld::new(&request, &[]);
+    let mut response = Response::to(&withheld.request);
+    Arc::make_mut(&mut response.desired.resources.get_mut("s").unwrap().object).set(&["kind"], "ConfigMap");
+    withheld.restore(&mut response);
+    assert!(is_tainted(response.desired.resources["s"].object.as_value()));
+}
+
+#[test]
 fn the_placeholder_is_found_at_any_place_in_base64() {
     for prefix in ["", "a", "ab", "abc"] {
         assert!(has_placeholder(&b64(&format!("{prefix}{PLACEHOLDER}!"))), "{prefix}");
@@ -110,10 +137,18 @@ fn a_child_is_held_if_it_has_the_placeholder_or_new_secret_data() {
         (object! {"data": {PLACEHOLDER: "b"}}, None, None, true),
         (secret("derived"), Some(secret("real")), None, true),
         (secret("derived"), None, None, true),
-        (emptied, Some(secret("real")), None, true),
+        (emptied.clone(), Some(secret("real")), None, true),
+        (emptied.clone(), Some(secret("real")), Some(emptied), true),
+        (
+            object! {"spec": secret("same")},
+            Some(object! {"spec": secret("same"), "status": secret("same")}),
+            None,
+            false,
+        ),
         (object! {"manifest": secret("derived")}, Some(object! {"manifest": secret("real")}), None, true),
         (secret("derived"), Some(secret("real")), Some(secret("early")), true),
-        (secret("early"), Some(secret("real")), Some(secret("early")), false),
+        (secret("early"), Some(secret("real")), Some(secret("early")), true),
+        (secret("early"), None, Some(secret("early")), false),
         (as_text, Some(secret("same")), None, false),
     ] {
         let (id, desired, live) = (desired.id(), Arc::new(desired), live.map(Arc::new));
@@ -127,12 +162,17 @@ fn a_child_is_held_if_it_has_the_placeholder_or_new_secret_data() {
 fn the_composite_keeps_what_it_had_in_place_of_what_is_tainted() {
     let status = json!({"new": 1, "url": PLACEHOLDER, "deep": {"list": ["a", PLACEHOLDER], "unset": PLACEHOLDER}});
     let mut desired = Resource::from(object! {"status": status});
-    desired.connection_details.0.extend(["early", "same", "derived"].map(|key| (key.to_owned(), b"1".to_vec())));
+    desired
+        .connection_details
+        .0
+        .extend(["early", "same", "derived", "reset"].map(|key| (key.to_owned(), b"1".to_vec())));
     let mut observed = Resource::from(object! {"status": {"url": "real", "deep": {"list": ["b"]}}});
     observed.connection_details = details("same", "1");
-    let early = Resource { connection_details: details("early", "1"), ..Resource::default() };
+    observed.connection_details.0.extend(details("reset", "2").0);
+    let mut early = Resource { connection_details: details("early", "1"), ..Resource::default() };
+    early.connection_details.0.extend(details("reset", "1").0);
     let holds = hold_composite(&mut desired, &observed, &State { composite: Some(early), ..State::default() });
     assert_eq!(*desired.object, object! {"status": {"new": 1, "url": "real", "deep": {"list": ["b"]}}});
     assert_eq!(desired.connection_details.0.keys().collect::<Vec<_>>(), ["early", "same"]);
-    assert_eq!(holds.len(), 2);
+    assert_eq!(holds.len(), 3);
 }

@@ -76,7 +76,9 @@ impl<'a> Intercepted<'a> {
             "" => object.kind().in_namespace(composite.namespace().or(object.namespace()), object.name()),
             _ => object.id(),
         };
-        let ids: BTreeSet<Id> = secrets.iter().chain(secret_holders(request)).map(place).collect();
+        let mut ids: BTreeSet<Id> = secrets.iter().chain(secret_holders(request)).map(place).collect();
+        // Connection details are in the request before their Secret exists.
+        ids.extend(self.within.snapshot.named_secrets());
         for id in ids {
             let permitted = self.within.run.permits(&owner.username, &owner.groups, "get", &id).await;
             if !permitted.map_err(|error| format!("cannot check that {} may get {id}: {error}", owner.username))? {

@@ -14,7 +14,7 @@ use flatplane_plan::{Deadline, Plan, Reader, Write};
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{Session, Table, policy};
+use super::{Awaited, Session, Table, policy};
 use crate::status::{self, execute};
 
 pub(crate) struct Intercepts {
@@ -152,18 +152,21 @@ impl Intercepts {
         if !any_intercept {
             return Ok(());
         }
-        let awaited: Vec<(String, Id, bool)> =
-            self.table.awaited.lock().iter().map(|(name, it)| (name.clone(), it.composite.clone(), it.sent)).collect();
+        let facts = |(name, it): (&String, &Awaited)| (name.clone(), it.composite.clone(), it.session.clone(), it.sent);
+        let awaited: Vec<_> = self.table.awaited.lock().iter().map(facts).collect();
         let messages = run.list(&Selector::all(intercept::message_kind())).await?;
         for message in &messages {
             if let Some(answer) = message.text(&["answer"]) {
                 self.table.settle(message.name(), Ok(answer.to_owned()));
             }
         }
-        for (name, composite, sent) in awaited {
-            // A breakpoint must not hold up a deletion.
-            if run.get(&composite).await.is_ok_and(|now| now.is_none_or(|now| now.is_deleting() || now.is_paused())) {
-                self.table.settle(&name, Err("the composite resource is paused or deleted"));
+        for (name, composite, session, sent) in awaited {
+            // A breakpoint must not hold up a deletion, nor keep a composite whose labels have taken it out.
+            let has_left = |now: Arc<Object>| {
+                now.is_deleting() || now.is_paused() || !session.chooser.chooses(&composite, &now.labels())
+            };
+            if run.get(&composite).await.is_ok_and(|now| now.is_none_or(has_left)) {
+                self.table.settle(&name, Err("the composite resource is paused, deleted or no longer chosen"));
             } else if sent && run.get(&intercept::message_kind().named(&name)).await?.is_none() {
                 self.table.settle(&name, Err("its client dropped the call"));
             }

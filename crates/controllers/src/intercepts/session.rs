@@ -65,14 +65,14 @@ impl Session {
 
     /// Sends `call` and waits for its answer, for as long as the intercept lasts.
     pub(super) async fn ask(
-        &self,
+        self: &Arc<Self>,
         engine: &Engine,
         table: &Table,
         composite: Id,
         call: Call,
     ) -> Result<Answer, String> {
         let (key, name, (answer, mut answered)) = (PrivateKey::generate(), self.message_name(), oneshot::channel());
-        table.awaited.lock().insert(name.clone(), Awaited { composite, sent: false, answer });
+        table.awaited.lock().insert(name.clone(), Awaited { composite, session: self.clone(), sent: false, answer });
         let _waiting = Waiting(table, &name);
         let send = async {
             let _turn = self.turns.acquire().await;

@@ -31,6 +31,15 @@ impl<'a> Snapshot<'a> {
         self.answers.lock().values().flatten().filter(|object| object.kind() == Kind::secret()).cloned().collect()
     }
 
+    /// Every Secret that has been asked for by name, whether it exists or not.
+    pub(super) fn named_secrets(&self) -> Vec<Id> {
+        let named = |question: &Question| match question {
+            Question::Get(id) if id.kind == Kind::secret() => Some(id.clone()),
+            _ => None,
+        };
+        self.answers.lock().keys().filter_map(named).collect()
+    }
+
     /// An object that has come, changed or gone since, by the API server's word.
     pub(super) async fn changed(&self) -> Result<Option<Id>, ReadError> {
         let answers = self.answers.lock().clone();

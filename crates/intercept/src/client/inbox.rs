@@ -109,7 +109,14 @@ impl Inbox<'_> {
         };
         let shown = answer.as_ref().map(|(response, _)| response).map_err(String::as_str);
         (self.tell)(News::Answered(call, shown, began.elapsed()));
-        let answering = self.answer(name, Answer(answer.map(|(_, encoded)| encoded)), &key);
+        let answering = async {
+            let Err(why) = self.answer(name, Answer(answer.map(|(_, encoded)| encoded)), &key).await else {
+                return Ok(());
+            };
+            // The composite then says why, too.
+            (self.tell)(News::Notice { composite: &call.composite, text: &why });
+            self.answer(name, Answer(Err(why)), &key).await
+        };
         gone.run_until_cancelled(answering).await.unwrap_or(Ok(()))
     }
 
@@ -123,7 +130,9 @@ impl Inbox<'_> {
                 Ok(Err(error)) => match code(&error) {
                     Some(404) => return Ok(()),
                     None | Some(401 | 409 | 429 | 502..) => {}
-                    Some(_) => return Err(format!("its answer of {} KiB: {}", sealed.len() >> 10, explain(&error))),
+                    Some(_) => {
+                        return Err(format!("cannot send an answer of {} KiB: {}", sealed.len() >> 10, explain(&error)));
+                    }
                 },
                 Err(_) => {}
             }
