@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use flatplane_object::{Condition, Object, condition::Status as Truth, object};
 use flatplane_plan::{Action, Hold, Write, skip::Part};
+use serde_json::{Value, json};
 
 /// The condition of a composite that is intercepted, or was a moment ago.
 pub const INTERCEPTED: &str = "flatplane.dev/Intercepted";
@@ -16,6 +17,10 @@ pub const HELD: &str = "flatplane.dev/Held";
 /// Marks a child that is kept although no function wants it. Removing it releases the child.
 pub const HELD_ANNOTATION: &str = "flatplane.dev/held-by-intercept";
 pub(crate) const MARK: &[&str] = &["metadata", "annotations", HELD_ANNOTATION];
+/// Beside the mark, says that the child's key belongs to another object. It outlasts the release, or functions would
+/// then be shown this one in the other's place.
+const DISPLACED_ANNOTATION: &str = "flatplane.dev/displaced";
+const DISPLACED: &[&str] = &["metadata", "annotations", DISPLACED_ANNOTATION];
 
 const DIVERTED: &str = "Intercepted";
 const ENDED: &str = "Ended";
@@ -137,21 +142,37 @@ pub(crate) fn is_marked(child: &Object) -> bool {
     child.get(MARK).is_some()
 }
 
-/// The write that puts the mark on `child` or takes it off, if it is not so already.
-pub(crate) fn set_mark(child: &Arc<Object>, marked: bool) -> Option<Write> {
-    let patch = object! {"metadata": {"annotations": {HELD_ANNOTATION: marked.then_some("true")}}};
-    let verb = if marked { "hold" } else { "stop holding" };
-    (is_marked(child) != marked).then(|| Action::patch(child, patch).to(format!("{verb} {}", child.id())))
+/// Whether another object with the same key comes first.
+pub(crate) fn is_set_aside(child: &Object) -> bool {
+    is_marked(child) || child.get(DISPLACED).is_some()
+}
+
+/// The write that marks `child`, and says whether it is `displaced`, if it is not so already.
+pub(crate) fn mark(child: &Arc<Object>, displaced: bool) -> Option<Write> {
+    let annotations = json!({HELD_ANNOTATION: "true", DISPLACED_ANNOTATION: displaced.then_some("true")});
+    let is_so = is_marked(child) && child.get(DISPLACED).is_some() == displaced;
+    (!is_so).then(|| annotate(child, annotations).to(format!("hold {}", child.id())))
+}
+
+/// The write that undoes [`mark`], if there is anything to undo.
+pub(crate) fn unmark(child: &Arc<Object>) -> Option<Write> {
+    let annotations = || json!({HELD_ANNOTATION: null, DISPLACED_ANNOTATION: null});
+    is_set_aside(child).then(|| annotate(child, annotations()).to(format!("stop holding {}", child.id())))
+}
+
+fn annotate(child: &Arc<Object>, annotations: Value) -> Action {
+    Action::patch(child, object! {"metadata": {"annotations": annotations}})
 }
 
 /// `object` as functions see it: with no trace of an intercept, which they could act on or repeat.
 pub(crate) fn without_traces(object: &Arc<Object>) -> Arc<Object> {
-    let is_ours = |entry: &serde_json::Value| entry.get("type").is_some_and(|it| it == INTERCEPTED || it == HELD);
-    if !is_marked(object) && !object.items(flatplane_object::condition::PATH).iter().any(is_ours) {
+    let is_ours = |entry: &Value| entry.get("type").is_some_and(|it| it == INTERCEPTED || it == HELD);
+    if !is_set_aside(object) && !object.items(flatplane_object::condition::PATH).iter().any(is_ours) {
         return object.clone();
     }
     let mut clean = (**object).clone();
     clean.remove(MARK);
+    clean.remove(DISPLACED);
     [INTERCEPTED, HELD].into_iter().for_each(|r#type| clean.remove_condition(r#type));
     Arc::new(clean)
 }

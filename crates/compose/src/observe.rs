@@ -9,7 +9,7 @@ use flatplane_plan::{ReadError, Reader};
 use crate::{
     composite::Composite,
     connection,
-    intercepted::{Caution, is_marked, without_traces},
+    intercepted::{Caution, is_set_aside, without_traces},
     names::{COMPOSITE_LABEL, KEY_ANNOTATION},
 };
 
@@ -59,7 +59,7 @@ pub(crate) async fn observe(composite: &Composite, caution: Caution, reader: &dy
     // made it and has ended.
     let mut by_age: Vec<&Referent> = referents.iter().collect();
     by_age.sort_by_key(|Referent { object, .. }| {
-        (caution.is_diverted() || !is_marked(object), object.text(&["metadata", "creationTimestamp"]))
+        (caution.is_diverted() || !is_set_aside(object), object.text(&["metadata", "creationTimestamp"]))
     });
     let mut resources = BTreeMap::new();
     for Referent { id, object, role } in by_age {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::{
     children::Child,
     composite::{Composite, reference_list},
-    intercepted::set_mark,
+    intercepted::{mark, unmark},
     names::{self, CHILD_MANAGER_PREFIX, CLAIM_LABELS, COMPOSITE_LABEL, COMPOSITE_MANAGER, KEY_ANNOTATION},
     observe::{Observed, Referent, Role},
     planner::COMPOSE_REASON,
@@ -71,8 +71,9 @@ pub(crate) fn plan(
     let stored = composite.object.get(&composite.definition.path(&["resourceRefs"]));
     plan.stage((stored != Some(&during)).then(|| store_references(composite, during.clone())));
     if !observed.caution.is_diverted() {
-        let spared = with_fate(Fate::Spared).filter_map(|referent| set_mark(&referent.object, true));
-        plan.stage(spared.chain(applied().filter_map(|child| set_mark(child.live.as_ref()?, false))));
+        let is_wanted = |role: &Role| matches!(role, Role::Child(key) if children.iter().any(|it| it.key == *key));
+        let spared = with_fate(Fate::Spared).filter_map(|referent| mark(&referent.object, is_wanted(&referent.role)));
+        plan.stage(spared.chain(applied().filter_map(|child| unmark(child.live.as_ref()?))));
     }
     plan.stage(applied().filter_map(|child| upgrade_managers(child, observed)));
     let manager: Arc<str> = names::child_manager(&composite.object).into();

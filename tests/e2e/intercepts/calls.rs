@@ -139,6 +139,19 @@ fn a_breakpoint_does_not_keep_a_composite_that_is_no_longer_chosen() {
 }
 
 #[test]
+fn an_answer_that_another_intercept_overtakes_is_said_to_be_dropped() {
+    let scene = Scene::new("overtaken");
+    let app = scene.begin(json!({"gate": scene.path("gate")}));
+    let client = scene.intercept("--all");
+    until(|| scene.dir.join("gate.reached").exists(), |exists| *exists);
+    let recorder = scene.command("python --record calls --all");
+    recorder.says("Ctrl-C ends it");
+    fs::write(scene.path("gate"), "").unwrap();
+    client.says("the answer is not applied, since another intercept has begun or ended");
+    scene.answered_by(&app, "laptop");
+}
+
+#[test]
 fn an_answer_that_is_too_large_fails_with_its_size() {
     let scene = Scene::new("oversize");
     let app = scene.begin(json!({"laptop": "want('a', data={'x': os.urandom(1_300_000).hex()})"}));

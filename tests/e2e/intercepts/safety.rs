@@ -69,6 +69,12 @@ fn the_usual_function_gets_its_child_back_after_its_key_was_given_to_another_kin
     scene.at_rest(&app);
     assert_eq!(scene.exists(&map.id()), map);
     scene.assert_alive(&account);
+
+    // Released, it is not shown to the function in the other's place. It may stand for the same thing, so it stays.
+    scene.patch(&account.id(), json!({"metadata": {"annotations": {MARK: null}}}));
+    scene.refers_to(&app, &["app-a"]);
+    assert_eq!(scene.exists(&map.id()), map);
+    scene.assert_alive(&account);
 }
 
 #[test]

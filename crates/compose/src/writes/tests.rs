@@ -130,7 +130,7 @@ fn an_intercept_and_its_end_delete_nothing_unless_allowed() {
 fn a_key_that_an_intercept_moves_keeps_both_references() {
     let diverted = Caution::Diverted { allow_delete: true };
     assert_eq!(cautious_stages(diverted, vec![existing("a")], &[], &[child("a", "b")]), ["refer to a b", "apply b"]);
-    assert_eq!(stages(vec![marked("a")], &[], &[child("a", "b")]), ["refer to a b", "apply b"]);
+    assert_eq!(stages(vec![marked("a")], &[], &[child("a", "b")]), ["refer to a b", "mark a", "apply b"]);
 }
 
 #[test]

@@ -61,8 +61,11 @@ impl<'a> Diversion<'a> {
             return Err(Failure::Conflict);
         }
         let now = self.table.choosing(&self.composite).await;
-        let is_same = now.iter().map(Arc::as_ptr).eq(self.sessions.iter().map(Arc::as_ptr));
-        if is_same { Ok(planned) } else { Err(Failure::Conflict) }
+        if !now.iter().map(Arc::as_ptr).eq(self.sessions.iter().map(Arc::as_ptr)) {
+            self.tell("the answer is not applied, since another intercept has begun or ended".to_owned()).await;
+            return Err(Failure::Conflict);
+        }
+        Ok(planned)
     }
 
     /// Tells those who answered what was held, and what else keeps the composite from being in sync.

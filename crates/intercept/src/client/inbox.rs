@@ -131,7 +131,11 @@ impl Inbox<'_> {
                     Some(404) => return Ok(()),
                     None | Some(401 | 409 | 429 | 502..) => {}
                     Some(_) => {
-                        return Err(format!("cannot send an answer of {} KiB: {}", sealed.len() >> 10, explain(&error)));
+                        return Err(format!(
+                            "cannot send an answer of {} KiB: {}",
+                            sealed.len() >> 10,
+                            explain(&error)
+                        ));
                     }
                 },
                 Err(_) => {}
