@@ -4,3 +4,4 @@ mod authors;
 mod bundles;
 mod functions;
 pub(crate) mod site;
+mod triggers;

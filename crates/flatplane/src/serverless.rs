@@ -6,13 +6,16 @@ use std::{
     fs,
     net::{IpAddr, Ipv4Addr},
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::Context;
 use flatplane_engine::{Api, Candidate, Engine, Failure};
+use flatplane_messages::{Broker, KafkaSettings, NatsSettings, Retry};
+use flatplane_object::duration;
 use flatplane_serve::{Listener, webhook};
 use flatplane_serverless::{
-    Charts, HELPER_IMAGE, Settings,
+    Brokers, Charts, HELPER_IMAGE, Settings, Subscriptions,
     setup::{self, Address, Keys, Webhook},
 };
 use futures::future::LocalBoxFuture;
@@ -24,6 +27,8 @@ use tokio_util::sync::CancellationToken;
 use crate::{cluster, registries, signals};
 
 const CONCURRENCY: usize = 20;
+/// What the calls of message triggers get to finish at a shutdown.
+const GRACE: Duration = Duration::from_secs(5);
 const LEASE: &str = "flatplane-serverless";
 
 #[derive(clap::Subcommand)]
@@ -77,6 +82,23 @@ pub(crate) struct Options {
     /// A ClusterRole to own that webhook's configuration, which then goes when the role does.
     #[arg(long, value_name = "NAME", env = "FLATPLANE_AUTHOR_WEBHOOK_OWNER")]
     author_webhook_owner: Option<String>,
+    /// The longest wait between a message's attempts, unless its trigger has another. The default is 30s.
+    #[arg(long, value_name = "DURATION", env = "BACKOFF_INTERVAL")]
+    backoff_interval: Option<String>,
+    #[command(flatten)]
+    kafka: KafkaSettings,
+    #[command(flatten)]
+    nats: NatsSettings,
+}
+
+impl Options {
+    /// Connects to neither.
+    fn brokers(&self) -> anyhow::Result<Brokers> {
+        let longest = self.backoff_interval.as_deref().filter(|text| !text.is_empty()).map(duration::parse);
+        let longest = longest.transpose().context("--backoff-interval")?.filter(|longest| !longest.is_zero());
+        let retry = longest.map_or(Retry::default(), |max_delay| Retry { max_delay, ..Retry::default() });
+        Ok(Brokers { kafka: Broker::kafka(&self.kafka)?, nats: Broker::nats(&self.nats)?, retry })
+    }
 }
 
 /// The controllers, before they start.
@@ -86,6 +108,8 @@ pub(crate) struct Serverless {
     keeper: Engine,
     namespace: String,
     settings: Settings,
+    brokers: Brokers,
+    subscriptions: Subscriptions,
     webhook: Option<(Listener, Address, Option<String>)>,
 }
 
@@ -156,12 +180,15 @@ impl Serverless {
             webhook = Some((listener, address, options.author_webhook_owner.clone()));
         }
         let settings = Settings { helper_image: options.helper_image.clone(), charts };
-        Ok(Self { engine: Engine::new(api, CONCURRENCY, registry), keeper, namespace, settings, webhook })
+        let (brokers, subscriptions) = (options.brokers()?, Subscriptions::default());
+        registry.register_collector(Box::new(subscriptions.clone()));
+        let engine = Engine::new(api, CONCURRENCY, registry);
+        Ok(Self { engine, keeper, namespace, settings, brokers, subscriptions, webhook })
     }
 
     /// Runs until `stop`, or until the lease is lost. The webhook answers whether it leads or not.
     async fn run(self, elect: bool, stop: &CancellationToken) -> anyhow::Result<()> {
-        let Self { engine, keeper, namespace, settings, webhook } = self;
+        let Self { engine, keeper, namespace, settings, brokers, subscriptions, webhook } = self;
         let (keys, address) = (SetOnce::new(), webhook.as_ref().map(|(_, address, _)| address));
         let obtain =
             || async { Ok::<_, Failure>(keys.set(Keys::obtain(&keeper.once(), &namespace, address).await?).is_ok()) };
@@ -191,7 +218,9 @@ impl Serverless {
             );
         }
         let candidate = elect.then(|| Candidate { lease: LEASE, ..cluster::candidate(namespace) });
-        let controllers = flatplane_serverless::controllers(settings, &notary);
-        Ok(engine.run(candidate, setup::install(&engine, configuration.as_ref()), controllers, stop).await?)
+        let controllers = flatplane_serverless::controllers(settings, &notary, brokers, &subscriptions);
+        let ended = engine.run(candidate, setup::install(&engine, configuration.as_ref()), controllers, stop).await;
+        subscriptions.close(if ended.is_ok() { GRACE } else { Duration::ZERO }).await;
+        Ok(ended?)
     }
 }

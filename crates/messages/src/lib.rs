@@ -70,6 +70,12 @@ impl Broker {
         Ok(Self { kind, caller: Caller::new("natstriggers.kubeless.io")? })
     }
 
+    /// Whether a subscription could have these topics.
+    pub fn check(&self, topic: &str, dead_letter: Option<&str>) -> Result<(), Error> {
+        self.kind.check_topic(topic, Use::Subscribe)?;
+        self.kind.check_dead_letter(topic, dead_letter)
+    }
+
     /// Starts delivering, on a task of the current runtime. It keeps trying through every fault, and reports them.
     pub fn subscribe(&self, subscription: Subscription) -> Result<Handle, Error> {
         let Subscription { topic, group, route } = subscription;
@@ -122,7 +128,11 @@ impl Kind {
 
     fn check_route(&self, topic: &str, route: &Route) -> Result<(), Error> {
         route.check()?;
-        let Some(dead_letter) = &route.dead_letter else { return Ok(()) };
+        self.check_dead_letter(topic, route.dead_letter.as_deref())
+    }
+
+    fn check_dead_letter(&self, topic: &str, dead_letter: Option<&str>) -> Result<(), Error> {
+        let Some(dead_letter) = dead_letter else { return Ok(()) };
         self.check_topic(dead_letter, Use::Publish)?;
         // A Kafka topic has no wildcards, so it covers only itself.
         if nats::subject::covers(topic, dead_letter) {

@@ -15,7 +15,7 @@ use flatplane_object::{Object, fieldpath::Path};
 
 pub use self::charts::Charts;
 pub(crate) use self::{
-    choose::choose,
+    choose::{choose, selects},
     controller::Bundles,
     stack::{Patches, Stack, locked_out},
 };

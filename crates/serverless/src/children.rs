@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use flatplane_engine::{Failure, Run};
 use flatplane_object::{Condition, Id, Kind, Object, condition::Status};
-use flatplane_plan::{Action, Event, Plan, User};
+use flatplane_plan::{Action, Event, Plan, User, skip::Part};
 
-pub(crate) use self::plan::{MANAGER, is_owned, plan};
+pub(crate) use self::plan::{MANAGER, at_any_version, is_owned, plan};
 use crate::{Problem, short_hash};
 
 /// An object that an owner wants, in its own namespace.
@@ -82,6 +82,19 @@ impl Report {
         let may_pass = |problem: &Problem| ["Forbidden", "ReconcileError", "BundleError"].contains(&problem.reason);
         if self.problems.iter().any(may_pass) { Err(Failure::Error(message)) } else { Ok(()) }
     }
+}
+
+/// The finalizer that Kubeless put on objects of this kind.
+pub(crate) fn finalizer(owner: &Object) -> String {
+    format!("kubeless.io/{}", owner.kind().name().to_lowercase())
+}
+
+/// Lets an owner that is being deleted go. The garbage collector takes its children.
+pub(crate) async fn release(run: &Run, owner: &Arc<Object>) -> Result<(), Failure> {
+    let (mut released, finalizer) = ((**owner).clone(), finalizer(owner));
+    released.remove_finalizer(&finalizer);
+    let update = Action::update(owner, released, Part::Main).map(|update| update.to("remove its finalizer"));
+    Failure::check(&run.execute(&Plan::of(update.filter(|_| owner.has_finalizer(&finalizer)))).await)
 }
 
 /// Applies what is `wanted`, and deletes what was made earlier and is not, unless its key is one to `keep`.

@@ -3,7 +3,6 @@
 mod autoscaler;
 mod controller;
 mod deployment;
-mod preview;
 mod readiness;
 mod runtime;
 mod service;
@@ -16,8 +15,13 @@ use flatplane_engine::Change;
 use flatplane_object::{Labels, Object, object};
 use flatplane_plan::Reader;
 
-pub(crate) use self::controller::Functions;
-pub use self::{deployment::variables, preview::preview, runtime::find_runtime, source::Source};
+pub(crate) use self::{
+    controller::Functions,
+    deployment::{USER, confinement, literal, literal_env},
+    service::{asked_port, target_port},
+    source::{DEFAULT_TIMEOUT, timeout},
+};
+pub use self::{deployment::variables, runtime::find_runtime, source::Source};
 use crate::{
     Problem, Rights, Settings, Wanted, author,
     bundle::{self, Stack},

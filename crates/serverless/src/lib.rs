@@ -14,17 +14,23 @@ mod bundle;
 mod children;
 mod function;
 mod overlay;
+mod preview;
 mod reach;
 pub mod setup;
+mod trigger;
 
 use std::sync::Arc;
 
+use flatplane_api::serverless::trigger::{cron_kind, http_kind};
 use flatplane_engine::Controller;
+use flatplane_object::{Condition, condition::Status};
 
 pub use self::{
     bundle::Charts,
     children::{Rights, Wanted},
-    function::{Expansion, Source, expand, find_runtime, preview, selector, variables},
+    function::{Expansion, Source, expand, find_runtime, selector, variables},
+    preview::preview,
+    trigger::{Brokers, Subscriptions, makes_objects},
 };
 
 /// The stock image in which archives are unpacked and cron triggers call.
@@ -55,6 +61,10 @@ impl Problem {
     fn invalid(message: impl ToString) -> Self {
         Self::new("InvalidSpec", message)
     }
+
+    fn not_ready(&self) -> Condition {
+        Condition::new("Ready", Status::False, self.reason).with_message(&self.message)
+    }
 }
 
 impl From<flatplane_plan::ReadError> for Problem {
@@ -64,10 +74,21 @@ impl From<flatplane_plan::ReadError> for Problem {
 }
 
 /// The controllers of this crate's kinds. They trust the records of authors that `notary` has signed.
-pub fn controllers(settings: Settings, notary: &Arc<author::Notary>) -> Vec<Arc<dyn Controller>> {
+pub fn controllers(
+    settings: Settings,
+    notary: &Arc<author::Notary>,
+    brokers: Brokers,
+    running: &Subscriptions,
+) -> Vec<Arc<dyn Controller>> {
     let settings = Arc::new(settings);
+    let triggers = |name, kind| trigger::Triggers { name, kind, settings: settings.clone(), notary: notary.clone() };
+    let [kafka, nats] = trigger::MessageTriggers::both(brokers, running);
     vec![
         Arc::new(function::Functions { settings: settings.clone(), notary: notary.clone() }),
+        Arc::new(triggers("serverless/httptrigger", http_kind())),
+        Arc::new(triggers("serverless/cronjobtrigger", cron_kind())),
+        Arc::new(kafka),
+        Arc::new(nats),
         Arc::new(bundle::Bundles { settings }),
     ]
 }

@@ -48,16 +48,25 @@ pub(crate) fn is_harmless_annotation(key: &str) -> bool {
     key.split_once('/').is_none_or(|(prefix, _)| prefix == "prometheus.io")
 }
 
+fn of_metadata(top: &Object) -> Option<String> {
+    let annotations = top.get(&["metadata", "annotations"]).and_then(Value::as_object);
+    let annotation = annotations.into_iter().flat_map(|all| all.keys()).find(|key| !is_harmless_annotation(key));
+    (annotation.map(|key| format!("the annotation {key}")))
+        .or_else(|| other_field(top.get(&["metadata"])?, &["annotations", "labels", "name"], None))
+}
+
+/// The first field of `top` that reaches, where only these fields of its spec are `harmless`.
+pub(crate) fn of_object(top: &Object, harmless: &[&str]) -> Option<String> {
+    other_field(top.as_value(), &["apiVersion", "kind", "metadata", "spec"], None)
+        .or_else(|| of_metadata(top))
+        .or_else(|| other_field(top.get(&["spec"])?, harmless, None))
+}
+
 /// The first field of the Pod template `top` that reaches, when it is laid over the template `base`. Only the
 /// containers named in `own` run the author's code.
 pub(crate) fn of_pod(top: &Object, base: &Object, own: &[&str]) -> Option<String> {
     let name = |item: &Value| item.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
-    let annotations = top.get(&["metadata", "annotations"]).and_then(Value::as_object);
-    if let Some(key) = annotations.into_iter().flat_map(|all| all.keys()).find(|key| !is_harmless_annotation(key)) {
-        return Some(format!("the annotation {key}"));
-    }
-    if let Some(field) = top.get(&["metadata"]).and_then(|it| other_field(it, &["annotations", "labels", "name"], None))
-    {
+    if let Some(field) = of_metadata(top) {
         return Some(field);
     }
     if let Some(field) = other_field(top.get(&["spec"])?, &POD, base.get(&["spec"])) {
@@ -98,7 +107,7 @@ pub(crate) fn of_service(top: &Object) -> Option<String> {
 }
 
 /// A field of `value` that is not `harmless`, and says something that `usual` does not.
-fn other_field(value: &Value, harmless: &[&str], usual: Option<&Value>) -> Option<String> {
+pub(crate) fn other_field(value: &Value, harmless: &[&str], usual: Option<&Value>) -> Option<String> {
     // Only an empty map says nothing: `false` or an empty list can undo what a Bundle has set.
     let says_nothing = |key: &str, field: &Value| {
         field.as_object().is_some_and(|map| map.is_empty()) || usual.and_then(|usual| usual.get(key)) == Some(field)

@@ -44,6 +44,14 @@ fn it_needs_no_cluster_and_names_what_is_wrong() {
     assert_mentions(&render(&dir, &["f.yaml"]).unwrap().notes, &["spec.virtualService has no effect", "type takes"]);
     let rendered = render(&dir, &["f.yaml", &istio]).unwrap();
     assert_eq!(rendered.of_kind("VirtualService")["spec"]["hosts"], json!(["hello.default.svc.cluster.local"]));
+    let triggers = format!("{EXAMPLES}/serverless/triggers.yaml");
+    fs::write(dir.join("p.yaml"), format!("{hello}  service: {{ports: [{{port: 80}}]}}\n")).unwrap();
+    let rendered = render(&dir, &["p.yaml", &triggers]).unwrap();
+    assert_eq!(
+        rendered.of_kind("Ingress")["spec"]["rules"][0]["http"]["paths"][0]["backend"]["service"]["port"]["number"],
+        80
+    );
+    assert_eq!(rendered.of_kind("CronJob")["spec"]["concurrencyPolicy"], "Forbid");
 
     fs::write(dir.join("b.yaml"), fs::read_to_string(&istio).unwrap().replace("locked:", "lock:")).unwrap();
     fs::write(dir.join("g.yaml"), hello.replace("python3.13", "cobol")).unwrap();

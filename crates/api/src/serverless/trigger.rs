@@ -152,7 +152,7 @@ pub struct MessageStatus {
     /// Its conditions.
     #[serde(flatten)]
     pub common: common::Status,
-    /// The subscriptions whose position the broker keeps, or is about to.
+    /// The subscriptions whose position NATS may keep. Kafka needs no such list.
     #[serde(default, deserialize_with = "nullable")]
     pub subscriptions: Vec<Subscribed>,
 }

@@ -131,7 +131,7 @@ async fn find(
     })
 }
 
-async fn at_any_version(id: &Id, reader: &dyn Reader) -> Result<Option<Arc<Object>>, ReadError> {
+pub(crate) async fn at_any_version(id: &Id, reader: &dyn Reader) -> Result<Option<Arc<Object>>, ReadError> {
     match reader.get(id).await {
         Err(ReadError::UnservedVersion { served, .. }) => reader.get(&Id { kind: served, ..id.clone() }).await,
         Err(ReadError::UnknownKind(_)) => Ok(None),

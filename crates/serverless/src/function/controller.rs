@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use flatplane_api::serverless::function;
-use flatplane_controllers::status::execute;
 use flatplane_engine::{Controller, Failure, Run};
 use flatplane_object::{Condition, Id, Kind, Object};
-use flatplane_plan::{Action, Plan, Reader, skip::Part};
+use flatplane_plan::Reader;
 
 use super::{
     Expansion,
@@ -20,9 +19,6 @@ use crate::{
     author::Notary,
     children::{self, Report},
 };
-
-/// Kubeless put it on its Functions. The garbage collector does all that it was for.
-const KUBELESS_FINALIZER: &str = "kubeless.io/function";
 
 pub(crate) struct Functions {
     pub(crate) settings: Arc<Settings>,
@@ -44,12 +40,7 @@ impl Controller for Functions {
             return Ok(());
         }
         if function.is_deleting() {
-            let mut released = (*function).clone();
-            released.remove_finalizer(KUBELESS_FINALIZER);
-            let update = Action::update(&function, released, Part::Main).map(|it| it.to("remove Kubeless's finalizer"));
-            return execute(run, &Plan::of(update.filter(|_| function.has_finalizer(KUBELESS_FINALIZER))))
-                .await
-                .map(drop);
+            return children::release(run, &function).await;
         }
         let id = Kind::new("apps/v1", "Deployment").in_namespace(function.namespace(), function.name());
         let (before, mut moved) = (run.get(&id).await?, Vec::new());

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 pub use self::base::variables;
 pub(super) use self::base::{PREPARE, SOURCE_KEY, UNPACK};
+pub(crate) use self::base::{USER, confinement, literal, literal_env};
 use super::{Source, find_runtime, pin, selector, source};
 use crate::{
     Problem, Rights, Settings, Wanted, author,

@@ -8,6 +8,7 @@ use super::{
     deployment::{PREPARE, TEMPLATE_HASH, UNPACK},
     selector,
 };
+use crate::Problem;
 
 /// How much of a container's last output is quoted.
 const LAST_BYTES: usize = 1500;
@@ -26,8 +27,8 @@ pub(super) fn is_rolled_out(deployment: &Object) -> bool {
         && count(deployment, &["status", "replicas"]) == count(deployment, &["status", "updatedReplicas"])
 }
 
-pub(super) fn not_ready(reason: &str, message: impl ToString) -> Condition {
-    Condition::new("Ready", Status::False, reason).with_message(message)
+pub(super) fn not_ready(reason: &'static str, message: impl ToString) -> Condition {
+    Problem::new(reason, message).not_ready()
 }
 
 /// Pods are read, and so watched, only while the function is not ready.

@@ -26,13 +26,13 @@ pub(super) fn check_name(name: &str) -> Result<(), String> {
 }
 
 /// The port that the spec asks for, or the usual one.
-pub(super) fn asked_port(spec: &Spec) -> u64 {
+pub(crate) fn asked_port(spec: &Spec) -> u64 {
     let first = spec.service.as_ref().and_then(|service| service.get("ports")?.get(0)?.get("port")?.as_u64());
     first.filter(|port| *port != 0).unwrap_or(PORT)
 }
 
 /// The port that the function listens on.
-pub(super) fn target_port(service: &Object) -> u64 {
+pub(crate) fn target_port(service: &Object) -> u64 {
     let number = |field| service.items(PORTS).first()?.get(field)?.as_u64();
     number("targetPort").or(number("port")).unwrap_or(PORT)
 }

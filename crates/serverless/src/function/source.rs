@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_api::serverless::function::Spec;
 use sha2::{Digest, Sha256};
 
-const DEFAULT_TIMEOUT: u32 = 180;
+pub(crate) const DEFAULT_TIMEOUT: u32 = 180;
 
 /// The parts of a spec that say what is run, checked.
 #[derive(Clone, Debug)]
@@ -79,7 +79,7 @@ impl Source {
     }
 }
 
-pub(super) fn timeout(spec: &Spec) -> Result<u32, String> {
+pub(crate) fn timeout(spec: &Spec) -> Result<u32, String> {
     let text = match &spec.timeout {
         serde_json::Value::Null => String::new(),
         serde_json::Value::String(text) => text.clone(),

@@ -22,7 +22,7 @@ const SERVER_DIR: &str = "/flatplane/server";
 const SOURCE_DIR: &str = "/flatplane/source";
 const PACKED_DIR: &str = "/flatplane/packed";
 const INSTALL_DIR: &str = "/kubeless";
-const USER: u32 = 1000;
+pub(crate) const USER: u32 = 1000;
 
 /// Kubeless's variables, but for the memory limit.
 pub fn variables(spec: &Spec, timeout: u32, port: u64) -> Labels {
@@ -37,13 +37,18 @@ pub fn variables(spec: &Spec, timeout: u32, port: u64) -> Labels {
     variables.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
+/// An argument or a variable's value that Kubernetes turns into `text`.
+pub(crate) fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
 /// A container's `env`, in which Kubernetes expands nothing.
-pub(super) fn literal_env<K: AsRef<str>, V: AsRef<str>>(variables: impl IntoIterator<Item = (K, V)>) -> Vec<Value> {
-    let entry = |(name, value): (K, V)| json!({"name": name.as_ref(), "value": value.as_ref().replace('$', "$$")});
+pub(crate) fn literal_env<K: AsRef<str>, V: AsRef<str>>(variables: impl IntoIterator<Item = (K, V)>) -> Vec<Value> {
+    let entry = |(name, value): (K, V)| json!({"name": name.as_ref(), "value": literal(value.as_ref())});
     variables.into_iter().map(entry).collect()
 }
 
-fn confinement() -> Value {
+pub(crate) fn confinement() -> Value {
     json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}})
 }
 
