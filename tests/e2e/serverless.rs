@@ -2,6 +2,7 @@
 
 mod authors;
 mod bundles;
+mod commands;
 mod functions;
 pub(crate) mod site;
 mod triggers;

@@ -25,6 +25,11 @@ pub(crate) struct Args {
 }
 
 impl Args {
+    /// Whether a flag names the cluster.
+    pub(crate) fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     pub(crate) async fn config(&self) -> anyhow::Result<Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         // A kubeconfig that was asked for and is broken must not lead to whatever cluster we happen to run in.

@@ -6,6 +6,7 @@ mod core;
 mod crane;
 mod init;
 mod intercept;
+mod kubeless;
 mod logging;
 mod manifests;
 mod packages;
@@ -59,6 +60,12 @@ enum Command {
         after_help = "Example:\n  flatplane intercept function-db --to localhost:9443 --for database/orders -n shop"
     )]
     Intercept(Box<intercept::Args>),
+    /// Deploy, call and inspect source functions, or serve one on this machine.
+    Function(Box<kubeless::Family<kubeless::function::Command>>),
+    /// Have source functions called by HTTP, a schedule, Kafka or NATS.
+    Trigger(Box<kubeless::Family<kubeless::trigger::Command>>),
+    /// Scale source functions with their load.
+    Autoscale(kubeless::Family<kubeless::autoscale::Command>),
     /// Build, push and install packages.
     #[command(subcommand)]
     Xpkg(xpkg::Command),
@@ -143,6 +150,18 @@ async fn run() -> ExitCode {
         Command::Intercept(args) => {
             logging.start(logging::Audience::Person);
             intercept::run(*args).await
+        }
+        Command::Function(family) => {
+            logging.start(logging::Audience::Person);
+            kubeless::function::run(*family).await
+        }
+        Command::Trigger(family) => {
+            logging.start(logging::Audience::Person);
+            kubeless::trigger::run(*family).await
+        }
+        Command::Autoscale(family) => {
+            logging.start(logging::Audience::Person);
+            kubeless::autoscale::run(family).await
         }
         Command::Xpkg(command) => {
             logging.start(logging::Audience::Person);

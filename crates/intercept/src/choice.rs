@@ -16,13 +16,8 @@ pub struct Chooser {
 impl Chooser {
     /// Fails with what is wrong with the selector.
     pub fn new(choice: &Choice) -> Result<Self, String> {
-        let terms = choice.selector.as_deref().into_iter().flat_map(terms);
-        let selector = terms.map(|term| {
-            expression(term.trim()).ok_or_else(|| {
-                format!("the selector's term {term:?} is none of KEY=VALUE, KEY!=VALUE, KEY in (A,B), KEY notin (A,B), KEY and !KEY")
-            })
-        });
-        Ok(Self { choice: choice.clone(), selector: selector.collect::<Result<_, _>>()? })
+        let selector = choice.selector.as_deref().map(parse_selector).transpose()?.unwrap_or_default();
+        Ok(Self { choice: choice.clone(), selector })
     }
 
     /// Whether the composite is meant.
@@ -34,6 +29,14 @@ impl Chooser {
             .all(|(wanted, found)| wanted.as_deref().is_none_or(|wanted| wanted == found))
             && self.selector.matches(labels)
     }
+}
+
+/// Reads a label selector as kubectl does, but refuses an empty one.
+pub fn parse_selector(selector: &str) -> Result<Selector, String> {
+    let forms = "KEY=VALUE, KEY!=VALUE, KEY in (A,B), KEY notin (A,B), KEY and !KEY";
+    let parse =
+        |term: &str| expression(term.trim()).ok_or_else(|| format!("the selector's term {term:?} is none of {forms}"));
+    terms(selector).map(parse).collect()
 }
 
 /// Splits at the commas that are outside brackets.

@@ -15,7 +15,7 @@ mod seal;
 
 use std::time::Duration;
 
-pub use choice::Chooser;
+pub use choice::{Chooser, parse_selector};
 pub use message::{Answer, Call, Said};
 pub use seal::{Error, PrivateKey, PublicKey};
 

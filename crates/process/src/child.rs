@@ -80,14 +80,21 @@ impl Child {
     ///
     /// The caller chooses standard input. It should not be a terminal, which the child's process group may not read.
     pub fn spawn(name: &str, mut command: Command, log: &Path) -> Result<Self, SpawnError> {
+        let failed = |cause| SpawnError { name: name.to_owned(), path: log.to_owned(), cause };
+        let (stdout, stderr) = open_log(log).map_err(failed)?;
+        command.stdout(stdout).stderr(stderr);
+        Ok(Self { log: log.to_owned(), ..Self::attached(name, command)? })
+    }
+
+    /// Runs `command` with the output that it has, which by default is ours. Its log is empty.
+    pub fn attached(name: &str, mut command: Command) -> Result<Self, SpawnError> {
         let failed = |path: &Path, cause| SpawnError { name: name.to_owned(), path: path.to_owned(), cause };
-        let (stdout, stderr) = open_log(log).map_err(|cause| failed(log, cause))?;
         let watchdog = Watchdog::spawn().map_err(|cause| failed(Path::new(SHELL), cause))?;
-        command.stdout(stdout).stderr(stderr).process_group(watchdog.group().as_raw_pid());
+        command.process_group(watchdog.group().as_raw_pid());
         let started = Owned::spawn(&mut command).and_then(|process| Ok((process.watch()?, process)));
         let (running, process) = started.map_err(|cause| failed(Path::new(command.get_program()), cause))?;
         tracing::debug!(name, pid = process.0.id(), "started");
-        Ok(Self { name: name.to_owned(), log: log.to_owned(), process, running, _watchdog: watchdog })
+        Ok(Self { name: name.to_owned(), log: "/dev/null".into(), process, running, _watchdog: watchdog })
     }
 
     /// The process id.
@@ -108,10 +115,19 @@ impl Child {
     }
 
     /// Asks the program to end, and kills it if it has not within `grace`.
-    pub async fn stop(mut self, grace: Duration) {
+    pub async fn stop(self, grace: Duration) {
+        self.end(Signal::TERM, grace).await;
+    }
+
+    /// The same, asking as Ctrl-C does.
+    pub async fn interrupt(self, grace: Duration) {
+        self.end(Signal::INT, grace).await;
+    }
+
+    async fn end(mut self, signal: Signal, grace: Duration) {
         // Until its status is collected, the id cannot pass to another process.
         if matches!(self.process.0.try_wait(), Ok(None)) {
-            let _ = kill_process(Pid::from_child(&self.process.0), Signal::TERM);
+            let _ = kill_process(Pid::from_child(&self.process.0), signal);
             if tokio::time::timeout(grace, self.ended()).await.is_err() {
                 tracing::debug!(name = self.name, ?grace, "still running, so killing it");
             }

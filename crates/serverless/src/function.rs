@@ -21,7 +21,12 @@ pub(crate) use self::{
     service::{asked_port, target_port},
     source::{DEFAULT_TIMEOUT, timeout},
 };
-pub use self::{deployment::variables, runtime::find_runtime, source::Source};
+pub use self::{
+    deployment::variables,
+    runtime::{choose_runtime, find_runtime},
+    service::check_name,
+    source::Source,
+};
 use crate::{
     Problem, Rights, Settings, Wanted, author,
     bundle::{self, Stack},

@@ -28,7 +28,7 @@ use flatplane_object::{Condition, condition::Status};
 pub use self::{
     bundle::Charts,
     children::{Rights, Wanted},
-    function::{Expansion, Source, expand, find_runtime, selector, variables},
+    function::{Expansion, Source, check_name, choose_runtime, expand, find_runtime, selector, variables},
     preview::preview,
     trigger::{Brokers, Subscriptions, makes_objects},
 };

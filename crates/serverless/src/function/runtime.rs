@@ -1,5 +1,7 @@
 //! Finds the Runtime that a function names.
 
+use std::borrow::Borrow;
+
 use flatplane_api::serverless::runtime::{self, Runtime, Spec};
 use flatplane_object::{Object, Selector};
 use flatplane_plan::Reader;
@@ -9,7 +11,12 @@ use crate::Problem;
 
 /// The Runtime of this name, or else the one with the longest alias that matches it.
 pub async fn find_runtime(name: &str, reader: &dyn Reader) -> Result<Spec, Problem> {
-    let all = reader.list(&Selector::all(runtime::kind())).await?;
+    choose_runtime(name, &reader.list(&Selector::all(runtime::kind())).await?)
+}
+
+/// The same, among `all`.
+pub fn choose_runtime(name: &str, all: &[impl Borrow<Object>]) -> Result<Spec, Problem> {
+    let all: Vec<&Object> = all.iter().map(Borrow::borrow).collect();
     let aliases = |runtime: &Object| -> Vec<String> {
         runtime.items(&["spec", "aliases"]).iter().filter_map(|alias| Some(alias.as_str()?.to_owned())).collect()
     };

@@ -16,7 +16,8 @@ const PORT: u64 = 8080;
 const PORT_NAME: &str = "http-function-port";
 const PORTS: &[&str] = &["spec", "ports"];
 
-pub(super) fn check_name(name: &str) -> Result<(), String> {
+/// Fails with why no function can have this name.
+pub fn check_name(name: &str) -> Result<(), String> {
     let is_label = name.len() <= 63
         && name.starts_with(|c: char| c.is_ascii_lowercase())
         && !name.ends_with('-')
