@@ -1,6 +1,6 @@
 //! `core start --insecure`. What needs Pods is in `pods::outside`.
 
-use flatplane_object::{Kind, Object};
+use flatplane_object::{Id, Kind, Object};
 use serde_json::{Value, json};
 
 use crate::{endpoints::*, harness::*};
@@ -57,6 +57,7 @@ fn it_leaves_a_working_engine_and_its_webhook_alone_and_follows_a_dead_one() {
     for (flag, why) in [
         ("--debug", &*taken),
         ("--namespace=elsewhere", &taken),
+        ("--serverless", &taken),
         ("--leader-election=false", "--insecure needs leader election"),
         ("--webhook-service-name=hooks", "a webhook that nobody serves"),
     ] {
@@ -66,13 +67,17 @@ fn it_leaves_a_working_engine_and_its_webhook_alone_and_follows_a_dead_one() {
     }
     assert!(resident.leads());
     assert_eq!(plane.kube.get(&Kind::new("v1", "Namespace").named("elsewhere")), None);
+    let serverless = Id { name: "flatplane-serverless".into(), ..lease.clone() };
+    assert_eq!(plane.kube.get(&serverless), None);
 
     let webhook = Kind::new("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
     let webhook: Object = plane.kube.exists(&webhook.named("crossplane-no-usages"));
     resident.stop();
     plane.kube.patch(&lease, json!({"spec": {"holderIdentity": "dead", "leaseDurationSeconds": 3}}));
-    let guest = Engine::of(start(&plane, &[]));
+    let guest = Engine::of(start(&plane, &["--serverless"]));
     guest.wait_until_leading();
+    plane.kube.exists(&serverless);
+    start(&plane, &["--serverless"]).says("another engine runs the source functions");
     guest.process.says("stays, so while nothing answers at the Service crossplane-system/hooks");
     assert_eq!(plane.kube.exists(&webhook.id()), webhook);
     guest.stop();

@@ -8,7 +8,6 @@ use flatplane_plan::{Event, ReadError, Reader};
 use serde_json::Value;
 
 use crate::{
-    intercepted::{MARK, is_marked},
     names::{self, CLAIM_LABELS, COMPOSITE_LABEL, KEY_ANNOTATION},
     observe::Observed,
     pipeline::Transcript,
@@ -53,9 +52,7 @@ pub(crate) async fn children(
         let live =
             live.map_err(|why| format!("cannot apply {}: {}", transcript.describe(key), transcript.quote(&why)))?;
         let Draft { mut object, hold, .. } = draft;
-        // A child that an intercept makes is born marked, and stays so until a usual function wants it.
-        let marked = observed.caution.is_diverted() && live.as_deref().is_none_or(is_marked);
-        object.set_or_remove(MARK, marked.then_some("true"));
+        observed.caution.stamp(&mut object, live.as_deref());
         let ready = resource.ready == Ready::True;
         let (key, id) = (key.clone(), object.id());
         children.push(Child { key, id, ready, desired: Arc::new(object), live, hold, withheld: false });

@@ -3,6 +3,7 @@
 //! Invariant: an intercept deletes nothing that it was not allowed to, neither while it lasts nor by ending. The
 //! composite says that it is intercepted before the first call, and goes on saying that it was until the usual pipeline
 //! has come to rest. Meanwhile a child that would be deleted is marked instead, and a marked child is kept.
+//! A child that is itself a composite inherits all this.
 
 use std::sync::Arc;
 
@@ -10,17 +11,24 @@ use flatplane_object::{Condition, Object, condition::Status as Truth, object};
 use flatplane_plan::{Action, Hold, Write, skip::Part};
 use serde_json::{Value, json};
 
+use crate::names::FINALIZER;
+
 /// The condition of a composite that is intercepted, or was a moment ago.
 pub const INTERCEPTED: &str = "flatplane.dev/Intercepted";
 /// The condition of a composite with children that are held because of an intercept.
 pub const HELD: &str = "flatplane.dev/Held";
 /// Marks a child that is kept although no function wants it. Removing it releases the child.
 pub const HELD_ANNOTATION: &str = "flatplane.dev/held-by-intercept";
-pub(crate) const MARK: &[&str] = &["metadata", "annotations", HELD_ANNOTATION];
+const MARK: &[&str] = &["metadata", "annotations", HELD_ANNOTATION];
 /// Beside the mark, says that the child's key belongs to another object. It outlasts the release, or functions would
 /// then be shown this one in the other's place.
 const DISPLACED_ANNOTATION: &str = "flatplane.dev/displaced";
 const DISPLACED: &[&str] = &["metadata", "annotations", DISPLACED_ANNOTATION];
+/// Tells a composite that an intercept of its owner has shaped it. It is part of the apply, so it comes with the
+/// intercept's changes and goes only when they are undone.
+const INHERITED_ANNOTATION: &str = "flatplane.dev/applied-by-intercept";
+const INHERITED: &[&str] = &["metadata", "annotations", INHERITED_ANNOTATION];
+const ALLOW_DELETE: &str = "allow-delete";
 
 const DIVERTED: &str = "Intercepted";
 const ENDED: &str = "Ended";
@@ -68,6 +76,18 @@ impl Caution {
         matches!(self, Self::Diverted { .. })
     }
 
+    /// Gives a `desired` child our annotations, and takes away any that a function has put there.
+    ///
+    /// One that an intercept makes is born marked, and stays so until a usual function wants it. It may be a composite,
+    /// which only its finalizer will show.
+    pub(crate) fn stamp(self, desired: &mut Object, live: Option<&Object>) {
+        let marked = self.is_diverted() && live.is_none_or(is_marked);
+        let inherits = marked || (self.is_diverted() && live.is_some_and(|live| live.has_finalizer(FINALIZER)));
+        let terms = if self == (Self::Diverted { allow_delete: true }) { ALLOW_DELETE } else { "true" };
+        desired.set_or_remove(MARK, marked.then_some("true"));
+        desired.set_or_remove(INHERITED, inherits.then_some(terms));
+    }
+
     /// Whether `child` stays although the pipeline left it out.
     pub(crate) fn spares(self, child: &Object) -> bool {
         match self {
@@ -89,6 +109,24 @@ impl Caution {
 }
 
 impl Interception {
+    /// What `composite` inherits from an intercept of the composite that composes it.
+    pub fn inherited(composite: &Object, now: String) -> Option<Self> {
+        let (terms, owner) = (composite.annotation(INHERITED_ANNOTATION)?, composite.controller()?);
+        let description = format!("{} {:?} last applied it under an intercept", owner.kind, owner.name);
+        Some(Self { description, diverts: true, allow_delete: terms == ALLOW_DELETE, now })
+    }
+
+    /// Both together.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            description: format!("{}; {}", self.description, other.description),
+            diverts: self.diverts || other.diverts,
+            allow_delete: self.allow_delete && other.allow_delete,
+            now: self.now,
+        }
+    }
+
     fn condition(&self) -> Condition {
         let reason = if self.diverts { DIVERTED } else { "Recording" };
         Condition::new(INTERCEPTED, Truth::True, reason).with_message(&self.description)
@@ -138,7 +176,7 @@ pub(crate) fn held_condition(held: &[Hold]) -> Option<Condition> {
     (!held.is_empty()).then(|| Condition::new(HELD, Truth::True, "Intercept").with_message(parts.join(". ")))
 }
 
-pub(crate) fn is_marked(child: &Object) -> bool {
+fn is_marked(child: &Object) -> bool {
     child.get(MARK).is_some()
 }
 
@@ -167,12 +205,14 @@ fn annotate(child: &Arc<Object>, annotations: Value) -> Action {
 /// `object` as functions see it: with no trace of an intercept, which they could act on or repeat.
 pub(crate) fn without_traces(object: &Arc<Object>) -> Arc<Object> {
     let is_ours = |entry: &Value| entry.get("type").is_some_and(|it| it == INTERCEPTED || it == HELD);
-    if !is_set_aside(object) && !object.items(flatplane_object::condition::PATH).iter().any(is_ours) {
+    let annotations = [MARK, DISPLACED, INHERITED];
+    if annotations.iter().all(|path| object.get(path).is_none())
+        && !object.items(flatplane_object::condition::PATH).iter().any(is_ours)
+    {
         return object.clone();
     }
     let mut clean = (**object).clone();
-    clean.remove(MARK);
-    clean.remove(DISPLACED);
+    annotations.into_iter().for_each(|path| _ = clean.remove(path));
     [INTERCEPTED, HELD].into_iter().for_each(|r#type| clean.remove_condition(r#type));
     Arc::new(clean)
 }

@@ -107,7 +107,12 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     };
     let (namespace, registries) = (&args.setup.namespace, &args.engine.builtins.registries);
     let site = Site { config: config.clone(), namespace, registries, bind_address: args.address(), is_local: false };
-    let serverless = args.serverless.prepare(site).await?;
+    let mut serverless = args.serverless.prepare(site).await?;
+    if let Some(serverless) = serverless.as_mut().filter(|_| args.insecure) {
+        let api = Api::new(config.clone())?;
+        stop.run_until_cancelled(insecure::ensure_no_serverless_rival(&api)).await.transpose()?;
+        serverless.after = Some(engine.clone());
+    }
     let candidate = args.leader_election.then(|| cluster::candidate(args.setup.namespace));
     let guest = candidate.clone().filter(|_| args.insecure);
     let address = listeners.health.address().ip();

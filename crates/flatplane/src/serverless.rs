@@ -29,7 +29,7 @@ use crate::{cluster, registries, signals};
 const CONCURRENCY: usize = 20;
 /// What the calls of message triggers get to finish at a shutdown.
 const GRACE: Duration = Duration::from_secs(5);
-const LEASE: &str = "flatplane-serverless";
+pub(crate) const LEASE: &str = "flatplane-serverless";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -104,6 +104,8 @@ impl Options {
 /// The controllers, before they start.
 pub(crate) struct Serverless {
     pub(crate) engine: Engine,
+    /// An engine that must lead before these write anything.
+    pub(crate) after: Option<Engine>,
     /// Writes the Secret that every replica needs, and so takes no lease.
     keeper: Engine,
     namespace: String,
@@ -183,12 +185,17 @@ impl Serverless {
         let (brokers, subscriptions) = (options.brokers()?, Subscriptions::default());
         registry.register_collector(Box::new(subscriptions.clone()));
         let engine = Engine::new(api, CONCURRENCY, registry);
-        Ok(Self { engine, keeper, namespace, settings, brokers, subscriptions, webhook })
+        Ok(Self { engine, after: None, keeper, namespace, settings, brokers, subscriptions, webhook })
     }
 
     /// Runs until `stop`, or until the lease is lost. The webhook answers whether it leads or not.
     async fn run(self, elect: bool, stop: &CancellationToken) -> anyhow::Result<()> {
-        let Self { engine, keeper, namespace, settings, brokers, subscriptions, webhook } = self;
+        let Self { engine, after, keeper, namespace, settings, brokers, subscriptions, webhook } = self;
+        if let Some(first) = after
+            && stop.run_until_cancelled(first.leading()).await.is_none()
+        {
+            return Ok(());
+        }
         let (keys, address) = (SetOnce::new(), webhook.as_ref().map(|(_, address, _)| address));
         let obtain =
             || async { Ok::<_, Failure>(keys.set(Keys::obtain(&keeper.once(), &namespace, address).await?).is_ok()) };

@@ -97,3 +97,29 @@ fn a_run_that_fails_after_an_intercept_does_not_shorten_the_caution() {
     scene.at_rest(&app);
     scene.assert_alive(&db);
 }
+
+#[test]
+fn a_child_that_is_a_composite_deletes_nothing_either() {
+    let scene = Scene::new("nesting");
+    let inner =
+        |script: &str| format!("want('inner', 'App', apiVersion='nesting.test/v1', spec={{'usual': {script:?}}})");
+    let app = scene.begin(json!({"usual": inner("want('old')"), "laptop": inner("want('new')")}));
+    let (inner, old) = (scene.id("App", "app-inner"), scene.exists(&scene.map("app-inner-old")));
+
+    let client = scene.intercept("--for apps.nesting.test/app");
+    let new = scene.exists(&scene.map("app-inner-new"));
+    scene.condition(&inner, INTERCEPTED, true, "App \"app\" last applied it under an intercept");
+    scene.condition(&inner, HELD, true, "ConfigMap nesting/app-inner-old");
+    end(client);
+    scene.condition(&inner, HELD, true, "ConfigMap nesting/app-inner-new");
+    scene.at_rest(&app);
+    assert_eq!(scene.at_rest(&inner).annotation("flatplane.dev/applied-by-intercept"), None);
+    [&old, &new].into_iter().for_each(|child| scene.assert_alive(child));
+
+    let client = scene.intercept("--for apps.nesting.test/app --allow-delete");
+    scene.gone(&old.id());
+    end(client);
+    scene.exists(&old.id());
+    scene.at_rest(&inner);
+    scene.assert_alive(&new);
+}

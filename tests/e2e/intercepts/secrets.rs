@@ -138,3 +138,19 @@ fn connection_details_take_the_right_to_read_their_secret_before_it_exists() {
     let sent = all_text(&scene.dir.join("requests"));
     assert!(sent.contains("flatplane-withheld") && !sent.contains("hush"), "{sent}");
 }
+
+#[test]
+fn a_composition_cannot_have_the_engine_make_an_intercept() {
+    let scene = Scene::of(World::new("by-proxy"));
+    scene.define("App", "Cluster");
+    scene.compose("App", [python("script", MIRROR)]);
+    // Here the engine and the client are one user, so the admission policy accepts the copy.
+    let client = scene.intercept("--all --with-secrets");
+    let real = scene.exists(&intercept_of(&client));
+    let mut copy = Object::new(&real.kind().named("by-proxy"));
+    copy.set_or_remove(&["spec"], real.get(&["spec"]).cloned());
+    let app = scene.composite(&scene.kind("App").named("app"), json!({"children": {"copy": copy}}));
+    let refused = scene.wait_for(&copy.id(), "/status/state", "Refused");
+    assert_mentions(refused.text(&["status", "message"]).unwrap(), &["App \"app\" controls it"]);
+    scene.delete(&app);
+}

@@ -187,6 +187,10 @@ async fn refusal(run: &Run, object: &Object, spec: &Spec) -> Result<Option<Strin
         let names: Vec<&str> = functions.iter().map(|function| function.name()).collect();
         return Ok(Some(format!("there is no Function {name:?}; the cluster has [{}]", names.join(", "))));
     }
+    // The engine writes children under its own name, so their author would need no permission, and get the engine's.
+    if let Some(owner) = object.controller() {
+        return Ok(Some(format!("{} {:?} controls it, and only a user may make one", owner.kind, owner.name)));
+    }
     if object.name().len() > 63 {
         return Ok(Some("its name is longer than 63 characters".to_owned()));
     }

@@ -27,6 +27,7 @@ pub(crate) struct Diversion<'a> {
     pub(super) usual: ForRun<'a>,
     pub(super) log: Mutex<Log>,
     sessions: Vec<Arc<Session>>,
+    inherited: Option<Interception>,
 }
 
 /// What the run's calls have come to.
@@ -42,14 +43,15 @@ pub(super) struct Log {
 impl<'a> Diversion<'a> {
     pub(crate) async fn new(run: &'a Run, table: &'a Table, usual: ForRun<'a>, composite: Arc<Object>) -> Self {
         let (sessions, snapshot) = (table.choosing(&composite).await, Snapshot::new(run, &composite));
-        Self { run, table, composite, snapshot, usual, log: Mutex::default(), sessions }
+        let inherited = Interception::inherited(&composite, run.now());
+        Self { run, table, composite, snapshot, usual, log: Mutex::default(), sessions, inherited }
     }
 
     /// Invariant: stale knowledge never writes. A plan is dropped if an intercept has come or gone meanwhile, or if
     /// one was asked and anything that was read has changed.
     pub(crate) async fn plan(&self, definition: Definition) -> Result<Planned, Failure> {
         let composite = self.composite.clone();
-        let planned = if self.sessions.is_empty() {
+        let planned = if self.sessions.is_empty() && self.inherited.is_none() {
             flatplane_compose::plan(composite, definition, self.run, &self.usual).await
         } else {
             flatplane_compose::plan(composite, definition, &self.snapshot, self).await
@@ -121,12 +123,13 @@ impl Functions for Diversion<'_> {
         let answering = steps.iter().filter_map(|step| self.sessions_of(step).find(|it| !it.terms.record_only));
         let answering: Vec<&Arc<Session>> = answering.collect();
         let shown = used.iter().filter(|it| it.terms.record_only || answering.iter().any(|one| Arc::ptr_eq(one, it)));
-        (!used.is_empty()).then(|| Interception {
+        let own = (!used.is_empty()).then(|| Interception {
             description: shown.map(|session| session.describe()).collect::<Vec<_>>().join("; "),
             diverts: !answering.is_empty(),
             allow_delete: answering.iter().all(|session| session.terms.allow_delete),
             now: self.run.now(),
-        })
+        });
+        own.into_iter().chain(self.inherited.clone()).reduce(Interception::and)
     }
 
     fn before_withholding(&self) -> Option<State> {

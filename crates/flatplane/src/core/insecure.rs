@@ -10,6 +10,8 @@ use flatplane_plan::Reader;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::serverless::LEASE;
+
 const WEBHOOK: &str = "crossplane-no-usages";
 
 pub(super) fn warn(listening_on: IpAddr) {
@@ -42,6 +44,16 @@ pub(super) async fn unless_taken(
          that one first, as with `kubectl -n {namespace} scale deployment crossplane --replicas=0`, and start with \
          `--namespace {namespace}`",
         candidate.lease
+    ))
+}
+
+/// The controllers of source functions write their webhook's Secret before any election, so this cannot wait for one.
+pub(super) async fn ensure_no_serverless_rival(api: &Api) -> anyhow::Result<()> {
+    let rivals = Rival::all(LEASE, api).await.context("cannot tell whether another engine is at work")?;
+    let Some(Rival { holder, namespace }) = rivals.first() else { return Ok(()) };
+    Err(anyhow!(
+        "another engine runs the source functions: {holder} holds the lease {namespace}/{LEASE}, and this one has \
+         changed nothing. Leave out --serverless, or stop that one first; a dead one's lease lasts a minute"
     ))
 }
 
