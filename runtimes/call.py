@@ -3,7 +3,7 @@
 import http.client
 import os
 import sys
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 # The Job starts another Pod after this code, since no handler has run.
 OUTAGE = 1
@@ -20,7 +20,7 @@ def main() -> int:
         "Content-Type": "application/json",
         "Event-Id": os.environ["POD_UID"],
         "Event-Namespace": "cronjobtrigger.kubeless.io",
-        "Event-Time": datetime.now(timezone.utc).isoformat(" ", "seconds"),
+        "Event-Time": datetime.now(UTC).isoformat(" ", "seconds"),
         "Event-Type": "application/json",
     }
     connection = http.client.HTTPConnection(address, timeout=CONNECT_SECONDS)
