@@ -19,7 +19,7 @@ pub const INTERCEPTED: &str = "flatplane.dev/Intercepted";
 pub const HELD: &str = "flatplane.dev/Held";
 /// Marks a child that is kept although no function wants it. Removing it releases the child.
 pub const HELD_ANNOTATION: &str = "flatplane.dev/held-by-intercept";
-const MARK: &[&str] = &["metadata", "annotations", HELD_ANNOTATION];
+pub(crate) const MARK: &[&str] = &["metadata", "annotations", HELD_ANNOTATION];
 /// Beside the mark, says that the child's key belongs to another object. It outlasts the release, or functions would
 /// then be shown this one in the other's place.
 const DISPLACED_ANNOTATION: &str = "flatplane.dev/displaced";

@@ -207,7 +207,7 @@ fn a_call_has_the_event_headers_and_is_never_repeated() {
 
 #[test]
 fn the_commands_say_how_to_turn_serverless_on() {
-    let shell = Shell::on("cli-off", &Plane::shared().0.kubeconfig);
+    let shell = Shell::on("cli-off", Plane::shared().0.cluster.lock().unwrap().kubeconfig());
     let others = ["function list", "function call f", "function delete f", "trigger nats list", "autoscale list"];
     for command in others.into_iter().chain([DEPLOY]) {
         assert_mentions(&shell.fails(command, "source functions are off"), &["serverless.enabled", "--serverless"]);

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use flatplane_messages::{Broker, NatsSettings, Retry, Route, Secret, Status, Subscription};
+use flatplane_messages::{Broker, NatsSettings, Reason, Retry, Route, Secret, Subscription};
 use flatplane_test_support::{
     nats::Nats,
     web::{Response, Server},
@@ -96,7 +96,7 @@ fn a_published_message_reaches_a_subscriber() {
     let broker = Broker::nats(&NatsSettings { nats_url: Secret(nats.url()), ..NatsSettings::default() }).unwrap();
     let subscription = Subscription { topic: "orders".into(), group: "test".into(), route };
     let handle = block_on(async { broker.subscribe(subscription) }).unwrap();
-    until(|| handle.status().borrow().clone(), |status| matches!(status, Status::Active { .. }));
+    until(|| handle.status().borrow().clone(), |status| status.reason == Reason::Active);
 
     shell.ok(&format!("trigger nats publish --url {} --topic orders --message one~more", nats.url()));
     assert_eq!(until(|| function.requests(), |all| !all.is_empty())[0].body, b"one more");
