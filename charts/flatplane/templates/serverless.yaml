@@ -93,6 +93,16 @@ subjects:
 {{ include "flatplane.rbac" (list . "ClusterRole" "-function-author" $labels) }}
 rules:
   - apiGroups: [kubeless.io]
-    resources: [functions, httptriggers, cronjobtriggers, kafkatriggers, natstriggers]
+    resources: [functions, httptriggers, cronjobtriggers]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [kubeless.io]
+    resources: [kafkatriggers, natstriggers]
+    verbs: [get, list, watch]
+---
+{{- /* Part of no other role, since such a trigger reads any topic with the controller's login. */}}
+{{ include "flatplane.rbac" (list . "ClusterRole" "-message-trigger-author" dict) }}
+rules:
+  - apiGroups: [kubeless.io]
+    resources: [kafkatriggers, natstriggers]
     verbs: [get, list, watch, create, update, patch, delete]
 {{- end }}

@@ -1,5 +1,6 @@
 //! Brings the objects of a function or a trigger to what is wanted, with no more rights than their author has.
 
+mod inherit;
 mod plan;
 
 use std::sync::Arc;
@@ -150,10 +151,11 @@ async fn refusal(run: &Run, wanted: &Wanted, author: &Result<Arc<User>, String>)
         &Object::new(&Kind::new("v1", "Pod").in_namespace(id.namespace.as_deref(), &name)),
     );
     let purpose = format!("run this Pod as {}", author.username);
+    // Quotas are checked last, and the function's own Pods may have used this one up. Another error can quote the Pod.
+    let over_quota = format!("cannot {purpose}: pods {name:?} is forbidden: exceeded quota: ");
     match run.rehearse(&Action::Create(Arc::new(pod)).to(purpose).by(Some(author.clone()))).await {
         Ok(_) => Ok(None),
-        // Quotas are checked last, and the function's own Pods may have used this one up.
-        Err(Failure::Error(error)) if error.contains(" is forbidden: exceeded quota: ") => Ok(None),
+        Err(Failure::Error(error)) if error.starts_with(&over_quota) => Ok(None),
         Err(Failure::Error(error)) => {
             let message = format!("{origin}: {why} takes the author's own right to run such a Pod: {error}");
             Ok(Some(Problem::new("Forbidden", message)))

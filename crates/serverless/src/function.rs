@@ -161,6 +161,17 @@ fn labels(function: &Object) -> serde_json::Value {
     serde_json::json!(function.labels().into_iter().chain(selector(function.name())).collect::<Labels>())
 }
 
+/// Takes the function's own labels off a generated `object`, where they are locked.
+fn withhold_labels(object: &mut Object, function: &Object, locks: &[crate::overlay::Lock]) {
+    let labelled = object.clone();
+    for path in [&["metadata", "labels"][..], &["spec", "template", "metadata", "labels"]] {
+        if object.get(path).is_some() {
+            object.set(path, serde_json::json!(selector(function.name())));
+        }
+    }
+    crate::overlay::override_with(object, &labelled, locks);
+}
+
 /// Gives a generated `object` back what no patch and no override may change.
 fn pin(object: &mut Object, function: &Object, api_version: &str, kind: &str) -> Result<(), Problem> {
     let mut identity = generated(function, api_version, kind);

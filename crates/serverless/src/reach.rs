@@ -48,11 +48,14 @@ pub(crate) fn is_harmless_annotation(key: &str) -> bool {
     key.split_once('/').is_none_or(|(prefix, _)| prefix == "prometheus.io")
 }
 
+/// The first annotation of `top` that reaches.
+pub(crate) fn of_annotations(top: &Object) -> Option<String> {
+    let annotations = top.get(&["metadata", "annotations"])?.as_object()?;
+    annotations.keys().find(|key| !is_harmless_annotation(key)).map(|key| format!("the annotation {key}"))
+}
+
 fn of_metadata(top: &Object) -> Option<String> {
-    let annotations = top.get(&["metadata", "annotations"]).and_then(Value::as_object);
-    let annotation = annotations.into_iter().flat_map(|all| all.keys()).find(|key| !is_harmless_annotation(key));
-    (annotation.map(|key| format!("the annotation {key}")))
-        .or_else(|| other_field(top.get(&["metadata"])?, &["annotations", "labels", "name"], None))
+    of_annotations(top).or_else(|| other_field(top.get(&["metadata"])?, &["annotations", "labels", "name"], None))
 }
 
 /// The first field of `top` that reaches, where only these fields of its spec are `harmless`.
@@ -63,7 +66,7 @@ pub(crate) fn of_object(top: &Object, harmless: &[&str]) -> Option<String> {
 }
 
 /// The first field of the Pod template `top` that reaches, when it is laid over the template `base`. Only the
-/// containers named in `own` run the author's code.
+/// containers of `base` that are named in `own` run the author's code.
 pub(crate) fn of_pod(top: &Object, base: &Object, own: &[&str]) -> Option<String> {
     let name = |item: &Value| item.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
     if let Some(field) = of_metadata(top) {
@@ -79,9 +82,11 @@ pub(crate) fn of_pod(top: &Object, base: &Object, own: &[&str]) -> Option<String
     if let Some(volume) = volumes.iter().find(|volume| !is_scratch(volume)) {
         return Some(format!("the volume {}", name(volume)));
     }
-    let mut containers = top.items(&["spec", "containers"]).iter().chain(top.items(&["spec", "initContainers"]));
-    containers.find_map(|container| {
-        if !own.contains(&name(container).as_str()) {
+    let lists = ["containers", "initContainers"].into_iter();
+    let mut containers = lists.flat_map(|list| top.items(&["spec", list]).iter().map(move |it| (list, it)));
+    containers.find_map(|(list, container)| {
+        let is_there = base.items(&["spec", list]).iter().any(|it| name(it) == name(container));
+        if !is_there || !own.contains(&name(container).as_str()) {
             return Some(format!("the container {}", name(container)));
         }
         let items = |field| container.get(field).and_then(Value::as_array).into_iter().flatten();
@@ -125,8 +130,10 @@ mod tests {
 
     #[test]
     fn only_what_is_known_to_be_harmless_does_not_reach() {
-        let base =
-            object! {"spec": {"volumes": [{"name": "vault", "emptyDir": {}}], "automountServiceAccountToken": false}};
+        let base = object! {"spec": {
+            "containers": [{"name": "own"}], "volumes": [{"name": "vault", "emptyDir": {}}],
+            "automountServiceAccountToken": false,
+        }};
         let own = |fields: Value| {
             let mut container = Object::from_value(fields).unwrap();
             container.set(&["name"], "own");
@@ -147,6 +154,7 @@ mod tests {
             (json!({"volumes": [{"name": "a", "hostPath": {"path": "/"}}]}), Some("the volume a")),
             (json!({"volumes": [{"name": "vault", "emptyDir": {}}]}), Some("the volume vault")),
             (json!({"initContainers": [{"name": "agent"}]}), Some("the container agent")),
+            (json!({"initContainers": [{"name": "own"}]}), Some("the container own")),
             (own(json!({"volumeMounts": [{"name": "vault"}]})), Some("the volume vault")),
             (own(json!({"env": [{"valueFrom": {"secretKeyRef": {"name": "s"}}}]})), Some("secretKeyRef")),
             (own(json!({"envFrom": [{"secretRef": {"name": "s"}}]})), Some("envFrom")),

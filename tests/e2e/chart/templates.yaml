@@ -89,6 +89,8 @@
       - {name: readyz, containerPort: 8085}
       - {name: webhooks, containerPort: 9603}
     ServiceAccount crossplane-serverless /kind: ServiceAccount
+    ClusterRole crossplane-function-author /rules/1/verbs: [get, list, watch]
+    ClusterRole crossplane-message-trigger-author /rules/0/resources: [kafkatriggers, natstriggers]
 - values: {hostNetwork: true, serverless: {enabled: true, webhook: {port: 9443}}}
   error: [the serverless controller, "the engine's webhooks", port 9443]
 - values: {serverless: {enable: true}}

@@ -117,3 +117,54 @@ fn an_override_that_reaches_takes_the_right_to_run_that_very_pod() {
     site.wait_for(&site.deployment(), "/spec/template/spec/serviceAccountName", "strong");
     assert!(site.list(&flatplane_object::Kind::new("v1", "Pod"), Some("reaching"), "").is_empty());
 }
+
+#[test]
+fn a_full_quota_is_no_refusal_and_its_words_are_no_permission() {
+    let site = site("quota");
+    let author = site.author();
+    site.grant(json!([may("", json!(["pods"]), json!(["create"]))]));
+    site.apply(&flatplane_object::Object::new(&site.core("ServiceAccount", "strong")));
+    let with = |metadata: Value| {
+        let template = json!({"metadata": metadata, "spec": {"serviceAccountName": "strong"}});
+        author.apply(&site.source_function(json!({"deployment": {"spec": {"template": template}}}))).id()
+    };
+    let function = with(json!({"generateName": " is forbidden: exceeded quota: "}));
+    site.condition(&function, "Synced", false, "metadata.generateName: Invalid value");
+    assert_eq!(site.get(&site.deployment()), None);
+
+    let none = json!({"pods": "0"});
+    let quota = site.put(&site.core("ResourceQuota", "full"), "spec", json!({"hard": none}));
+    site.patch_status(&quota.id(), json!({"hard": none, "used": none}));
+    let mut pod = flatplane_object::Object::new(&site.core("Pod", "probe"));
+    pod.set(&["spec"], json!({"serviceAccountName": "strong", "containers": [{"name": "a", "image": "a"}]}));
+    assert_mentions(&site.refusal(&pod), &["exceeded quota"]);
+    with(json!({}));
+    site.wait_for(&site.deployment(), "/spec/template/spec/serviceAccountName", "strong");
+}
+
+#[test]
+fn new_code_inherits_nothing_from_the_deployment_that_kubeless_made() {
+    let site = site("inherited");
+    let paused = |value: Value| json!({"metadata": {"annotations": {"crossplane.io/paused": value}}});
+    let mut function = site.source_function(json!({}));
+    function.set(&["metadata", "annotations", "crossplane.io/paused"], "true");
+    let function = site.author().apply(&function);
+    let labels = json!({"created-by": "kubeless", "function": "f"});
+    let pod = json!({
+        "serviceAccountName": "strong",
+        "initContainers": [{"name": "prepare", "image": "unzip"}],
+        "containers": [{"name": "f", "image": "old", "envFrom": [{"secretRef": {"name": "vault"}}]}],
+    });
+    let mut earlier = flatplane_object::Object::new(&site.deployment());
+    let template = json!({"metadata": {"labels": labels}, "spec": pod});
+    earlier.set(&["spec"], json!({"replicas": 3, "selector": {"matchLabels": labels}, "template": template}));
+    earlier.set_controller(&function);
+    let earlier = site.create(&earlier).unwrap();
+
+    site.patch(&function.id(), paused(Value::Null));
+    site.condition(&function.id(), "Synced", true, "");
+    let now = site.wait(&site.deployment(), |now| now.generation() > earlier.generation());
+    assert_eq!((now.uid(), now.get(&["spec", "replicas"])), (earlier.uid(), Some(&json!(3))));
+    let pod = now.get(&["spec", "template", "spec"]).unwrap().to_string();
+    assert!(["strong", "unzip", "vault"].iter().all(|word| !pod.contains(word)), "{pod}");
+}

@@ -10,6 +10,8 @@ use serde_json::Value;
 const REFUSAL: &str = "a value of the Function with a line break or one of YAML's special characters would change \
     more than a scalar of the output; print it with quote or toJson, and do not branch or loop on its text";
 
+const TPL_REFUSAL: &str = "a value of the Function would be run as a template by tpl";
+
 /// Stands in for the strings that are not plain. Two sets, with different salts, show what depends on them.
 struct Tokens {
     salt: String,
@@ -18,6 +20,11 @@ struct Tokens {
 
 /// The documents that `render` prints for `data`.
 pub(super) fn render(data: &Value, render: impl Fn(&Value) -> Result<String, String>) -> Result<Vec<Object>, String> {
+    // A chart may hand a value to `tpl`. With its actions broken, that fails before anything of it runs.
+    let broken = edit_strings(data, &mut break_actions);
+    if broken != *data {
+        render(&broken).map_err(|error| if error.contains("calling tpl") { TPL_REFUSAL.to_owned() } else { error })?;
+    }
     let real = render(data)?;
     let inert = |salt: char| {
         // No string can hold the hash of the data that it is part of.
@@ -35,6 +42,12 @@ pub(super) fn render(data: &Value, render: impl Fn(&Value) -> Result<String, Str
         Comparison { tokens: &tokens, others: &others }.agrees(&first, &second, &real).then_some(real).ok_or(REFUSAL)?
     };
     serde_json::from_value(documents).map_err(|error| error.to_string())
+}
+
+/// `text` with a syntax error wherever an action begins, or could with what is printed next.
+fn break_actions(text: &str) -> String {
+    let text = text.replace("{{", "{{)");
+    if text.ends_with('{') { text + "{)" } else { text }
 }
 
 fn parse(text: &str) -> Result<Value, String> {
@@ -122,12 +135,7 @@ impl Comparison<'_> {
                     && fields.all(|((first, second), real)| self.agrees(first, second, real))
             }
             _ if first == second => first == real,
-            // A chart may hand a value to `tpl`, which must not run what a Function says.
-            (Value::String(first), _, Value::String(real)) => {
-                let mut strings = self.tokens.split(first).1.filter_map(|(string, _)| string);
-                strings
-                    .all(|string| !string.contains("{{") || real.matches("{{").count() >= string.matches("{{").count())
-            }
+            (Value::String(_), _, Value::String(_)) => true,
             _ => false,
         }
     }
@@ -188,13 +196,21 @@ mod tests {
     }
 
     #[test]
+    fn tpl_runs_nothing_of_a_value() {
+        for value in ["{{ .unused }}", "{{ fail .unused }}", "{{ repeat 4 \"{\" }}{{ .unused }}", "{ .unused }}{"] {
+            let template = "a: {{ tpl (print .v .v) . | quote }}";
+            assert_eq!(rendered(template, value), Err(TPL_REFUSAL.to_owned()), "{value}");
+        }
+        assert_eq!(rendered("a: {{ tpl .v . | quote }}", "{a: b}"), Ok(json!([{"a": "{a: b}"}])));
+    }
+
+    #[test]
     fn what_cannot_be_kept_to_a_scalar_is_refused() {
         for (template, value) in [
             ("a: {{ upper .v }}", "a\nadmin: true"),
             ("a: {{ .v }}\nb: {{ b64enc .v }}", "a\n---\nkind: Role"),
             ("admin: false\nb: {{ b64enc .v }}\na: {{ .v }}", "a\nadmin: true"),
             ("a: {{ lower .v }}", "{A: b}"),
-            ("a: {{ tpl .v . | quote }}", "{{ .unused }}"),
             ("a: {{ if contains \",\" .v }}1{{ else }}2{{ end }}", "a,b"),
         ] {
             assert_eq!(rendered(template, value), Err(REFUSAL.to_owned()), "{template}");

@@ -12,7 +12,7 @@ use flatplane_plan::{Action, Event, Plan, ReadError, Reader, User, Write, skip::
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Rights, Wanted};
+use super::{Rights, Wanted, inherit};
 use crate::Problem;
 
 /// Applies all but extra resources.
@@ -43,7 +43,7 @@ pub(crate) async fn plan(
 ) -> Result<Planned, ReadError> {
     let (mut problems, mut made, mut stages) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
     let (mut taken, mut blocks_late) = (Vec::<(Id, String)>::new(), false);
-    let mut applied_uids = Vec::new();
+    let (mut applied_uids, mut inherited) = (Vec::new(), Vec::new());
     for (wanted, refusal) in wanted {
         let (id, late) = (wanted.object.id(), wanted.late);
         let rival = taken.iter().find(|(other, _)| other.same_object(&id)).map(|(_, origin)| origin);
@@ -54,6 +54,10 @@ pub(crate) async fn plan(
             Ok(live) => {
                 made.push(entry(&id, wanted.key.clone()));
                 applied_uids.extend(live.as_ref().map(|live| live.uid().to_owned()));
+                if let Some(live) = live.as_ref().filter(|_| wanted.key.as_deref() != Some(EXTRA_RESOURCES)) {
+                    let patch = inherit::patch(live).map(|patch| Action::patch(live, patch));
+                    inherited.extend(patch.map(|patch| patch.to(format!("take over the fields of {id}"))));
+                }
                 let [early, later] = &mut stages;
                 (if late { later } else { early }).push(apply(wanted, live, owner, author.clone()));
             }
@@ -101,6 +105,7 @@ pub(crate) async fn plan(
     let (mut plan, mut next, [early, late]) = (Plan::default(), (**owner).clone(), stages);
     next.set_or_remove(MADE, Some(json!(made)).filter(|_| !made.is_empty()));
     plan.stage(Action::update(owner, next, Part::Status).map(|update| update.to("list its resources")));
+    plan.stage(inherited);
     plan.stage(early);
     plan.stage(late.into_iter().filter(|_| !blocks_late));
     plan.stage(deletes.into_iter().filter(|_| problems.is_empty()));

@@ -4,11 +4,12 @@ use flatplane_api::serverless::function::Spec;
 use flatplane_object::{Object, is_zero, object};
 use serde_json::{Value, json};
 
-use super::{generated, pin};
+use super::{generated, pin, withhold_labels};
 use crate::{
-    Problem, Wanted,
+    Problem, Rights, Wanted,
     bundle::{Stack, locked_out},
     overlay::{overlay, override_with, without_nulls},
+    reach,
 };
 
 const API_VERSION: &str = "autoscaling/v2";
@@ -39,6 +40,7 @@ pub(super) fn add(
     let mut own = generated(function, API_VERSION, KIND);
     let bundled = stack.objects.iter().position(|it| it.wanted.object.id().same_object(&own.id()));
     let locks = bundled.map(|index| stack.objects.remove(index)).map_or(Vec::new(), |bundled| {
+        withhold_labels(&mut own, function, &bundled.locks);
         overlay(&mut own, &bundled.wanted.object);
         bundled.locks
     });
@@ -48,7 +50,8 @@ pub(super) fn add(
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": function.name()}),
     );
     pin(&mut own, function, API_VERSION, KIND)?;
-    Ok(Some(Wanted { late: true, key: Some("horizontalPodAutoscaler".to_owned()), ..Wanted::new(own, FIELD) }))
+    let rights = reach::of_annotations(&top).map_or(Rights::Ours, Rights::Author);
+    Ok(Some(Wanted { rights, late: true, key: Some("horizontalPodAutoscaler".to_owned()), ..Wanted::new(own, FIELD) }))
 }
 
 /// Whether `object` sets the replicas of the Deployment `name`, as an autoscaler or KEDA's ScaledObject does.

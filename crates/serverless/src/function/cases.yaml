@@ -230,3 +230,32 @@ a broken template:
 a key that is not free:
   bundles: {a: {default: true, resources: [{key: service, template: ""}]}}
   says: ['"service" is not a free key']
+the name of a sidecar:
+  bundles:
+    a:
+      default: true
+      deployment: {template: "spec: {template: {spec: {containers: [{name: f, image: shipper, envFrom: []}]}}}"}
+  says: [a Bundle adds a container of that name]
+a second container under the name of an init container:
+  spec:
+    deployment: {spec: {template: {spec: {containers: [{}, {name: flatplane-prepare, image: mine}]}}}}
+  has: {Deployment rights: the container flatplane-prepare}
+annotations that something may take orders from:
+  spec:
+    deployment: {metadata: {annotations: {deployment.kubernetes.io/revision: "3", inject.test/agent: "true"}}}
+    horizontalPodAutoscaler: {metadata: {annotations: {metrics.test/url: a}}, spec: {maxReplicas: 2}}
+  has:
+    Deployment rights: the annotation inject.test/agent
+    Deployment /metadata/annotations: {inject.test/agent: "true"}
+    HorizontalPodAutoscaler rights: the annotation metrics.test/url
+labels that are locked:
+  metadata: {labels: {mesh: "off", team: a}}
+  bundles:
+    a:
+      default: true
+      deployment: {locked: [spec.template.metadata.labels.mesh]}
+      service: {locked: [metadata.labels]}
+  has:
+    Deployment /metadata/labels/mesh: "off"
+    Deployment /spec/template/metadata/labels: {created-by: kubeless, function: f, team: a}
+    Service /metadata/labels: {created-by: kubeless, function: f}

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 pub use self::base::variables;
 pub(super) use self::base::{PREPARE, SOURCE_KEY, UNPACK};
 pub(crate) use self::base::{USER, confinement, literal, literal_env};
-use super::{Source, find_runtime, pin, selector, source};
+use super::{Source, find_runtime, pin, selector, source, withhold_labels};
 use crate::{
     Problem, Rights, Settings, Wanted, author,
     bundle::{Patches, locked_out},
@@ -46,7 +46,14 @@ impl Draft<'_> {
         ignored: &mut Vec<Problem>,
     ) -> Result<Vec<Wanted>, Problem> {
         let (name, top) = (self.function.name(), self.overrides());
+        // A container that brings an image is a sidecar, and a function of its name would get all that it has.
+        let mut named = patches.layers.iter().flat_map(|layer| objects(layer, CONTAINERS));
+        if named.any(|container| container.text(&["name"]) == Some(name) && container.get(&["image"]).is_some()) {
+            let why = "a Bundle adds a container of that name; in a patch, the function's own has no name";
+            return Err(Problem::invalid(format!("the name {name:?} will not do: {why}")));
+        }
         let patched = |mut deployment: Object| {
+            withhold_labels(&mut deployment, self.function, &patches.locks);
             patches.layers.iter().for_each(|layer| overlay(&mut deployment, &self.with_names(layer.clone(), false)));
             deployment
         };
@@ -65,7 +72,8 @@ impl Draft<'_> {
         let mut deployment = patched(deployment);
         let template = |of: &Object| of.get(TEMPLATE).cloned().and_then(Object::from_value).unwrap_or_default();
         let top = if is_prebuilt { without_our_init_containers(top) } else { top };
-        let reach = reach::of_pod(&template(&top), &template(&deployment), &[name, UNPACK, PREPARE]);
+        let reach = reach::of_pod(&template(&top), &template(&deployment), &[name, UNPACK, PREPARE])
+            .or_else(|| reach::of_annotations(&top));
         ignored.extend(locked_out("spec.deployment", override_with(&mut deployment, &top, &patches.locks)));
         self.complete(&mut deployment)?;
         pin(&mut deployment, self.function, "apps/v1", "Deployment")?;
@@ -88,6 +96,8 @@ impl Draft<'_> {
         if top.get(&["spec", "strategy"]) == Some(&json!({})) {
             top.remove(&["spec", "strategy"]);
         }
+        // A pasted Deployment has this one, and Kubernetes would set it back after each apply.
+        top.remove(&["metadata", "annotations", "deployment.kubernetes.io/revision"]);
         self.with_names(top, true)
     }
 

@@ -4,7 +4,7 @@ use flatplane_api::serverless::function::Spec;
 use flatplane_object::{Object, is_zero, object};
 use serde_json::{Value, json};
 
-use super::{generated, pin, selector};
+use super::{generated, pin, selector, withhold_labels};
 use crate::{
     Problem, Rights, Wanted,
     bundle::{Patches, locked_out},
@@ -55,6 +55,7 @@ pub(super) fn service(
     let mut service = generated(function, "v1", "Service");
     service
         .set(&["spec"], json!({"type": "ClusterIP", "ports": [{"name": PORT_NAME, "protocol": "TCP", "port": PORT}]}));
+    withhold_labels(&mut service, function, &patches.locks);
     patches.layers.iter().for_each(|layer| overlay(&mut service, layer));
     edit_own_port(&mut service, |port| port.set(&["name"], name));
     ignored.extend(locked_out("spec.service", override_with(&mut service, &object! {"spec": top}, &patches.locks)));
