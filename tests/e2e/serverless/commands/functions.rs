@@ -88,7 +88,10 @@ fn a_function_is_deployed_shown_and_deleted() {
     assert_eq!(spec(site.exists(&function)), spec(first));
 
     site.condition(&function, "Ready", false, "waiting for its Pods");
-    assert_mentions(&shell.fails("function call f", "503"), &["not ready. RollingOut: waiting for its Pods"]);
+    assert_mentions(
+        &shell.fails("function call f", "the call failed"),
+        &["not ready. RollingOut: waiting for its Pods"],
+    );
     shell.fails("function logs f", "has a log to show. RollingOut");
     shell.fails("function update f --wait 1s", "not ready after 1s: RollingOut");
     assert_mentions(&shell.rows("function ls")[0], &["f cli-life m.h python3.8 - 0/", " NOT READY RollingOut"]);
