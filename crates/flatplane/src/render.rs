@@ -102,8 +102,10 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
                 .to_owned(),
         );
     }
-    if args.composite.as_deref().is_some_and(render::has_source_function) {
-        return run_source(args).await;
+    match args.composite.as_deref().map(render::has_source_function) {
+        Some(Ok(true)) => return run_source(args).await,
+        Some(Err(error)) if args.functions.is_none() => return Err(error.into()),
+        _ => {}
     }
     if args.replay.is_none() && args.functions.is_none() {
         let usage = "a composite resource is rendered with its Composition and Functions\n\n\

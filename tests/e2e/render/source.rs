@@ -56,8 +56,10 @@ fn it_needs_no_cluster_and_names_what_is_wrong() {
     fs::write(dir.join("b.yaml"), fs::read_to_string(&istio).unwrap().replace("locked:", "lock:")).unwrap();
     fs::write(dir.join("g.yaml"), hello.replace("python3.13", "cobol")).unwrap();
     fs::write(dir.join("x.yaml"), "{apiVersion: a/v1, kind: App}").unwrap();
+    fs::write(dir.join("t.yaml"), hello.replace("  name", "\tname")).unwrap();
     for (args, parts) in [
         (&["f.yaml", "b.yaml"][..], &["b.yaml:", "unknown field `lock`"][..]),
+        (&["t.yaml"], &["t.yaml:", "not tabs"]),
         (&["g.yaml"], &["g.yaml:1:", "cobol"]),
         (&["f.yaml", "missing.yaml"], &["cannot read missing.yaml"]),
         (&["f.yaml", "--converge"], &["only for a composite"]),

@@ -12,9 +12,9 @@ use crate::{Error, files};
 /// Stands for the UID of a Function that is in no cluster.
 const NO_UID: &str = "00000000-0000-0000-0000-000000000000";
 
-/// Whether the file has a source function. What cannot be read has none.
-pub fn has_source_function(path: &std::path::Path) -> bool {
-    files::read(path).is_ok_and(|all| all.iter().any(|it| it.object().kind().same_type(&function::kind())))
+/// Whether the file has a source function.
+pub fn has_source_function(path: &std::path::Path) -> Result<bool, Error> {
+    Ok(files::read_some(path)?.iter().any(|it| it.object().kind().same_type(&function::kind())))
 }
 
 /// The objects that the Functions and triggers in `paths` turn into, with the Bundles and Runtimes there and ours.

@@ -38,7 +38,8 @@ fn python_comes_from_a_url_with_a_dependency_and_says_when_that_fails() {
     let url =
         format!("http://{NODE}:{}", BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap());
     let spec = |deps: &str| {
-        let env = json!([{"name": "PIP_NO_INDEX", "value": "1"}, {"name": "PIP_FIND_LINKS", "value": url}]);
+        let env = [("PIP_NO_INDEX", "1"), ("PIP_FIND_LINKS", &url), ("PIP_TRUSTED_HOST", &NODE.to_string())]
+            .map(|(name, value)| json!({"name": name, "value": value}));
         json!({
             "function": format!("{url}/source.zip"), "function-content-type": "url+zip", "deps": deps,
             "deployment": {"spec": {"template": {"spec": {"containers": [{"env": env}]}}}},

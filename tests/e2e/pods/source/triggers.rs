@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use async_nats::jetstream::{self, stream};
 use flatplane_messages::{Broker, KafkaSettings, NatsSettings, Secret};
 use flatplane_test_support::kafka::Listener;
 use serde_json::json;
@@ -38,6 +39,10 @@ fn no_message_is_lost_across_an_outage_of_the_function() {
     let nats = NatsSettings { nats_url: Secret(RELEASE.nats.url()), ..NatsSettings::default() };
     let kafka = KafkaSettings { kafka_brokers: RELEASE.kafka.address(Listener::Plain), ..KafkaSettings::default() };
     let brokers = [("NATSTrigger", Broker::nats(&nats).unwrap()), ("KafkaTrigger", Broker::kafka(&kafka).unwrap())];
+    let config =
+        stream::Config { name: "all".into(), subjects: vec!["orders".into(), "dead".into()], ..Default::default() };
+    let client = block_on(async_nats::connect(RELEASE.nats.url())).unwrap();
+    block_on(async { jetstream::new(client).create_stream(config).await.unwrap() });
     let replicas = |count: u8| json!({"function": PRINT, "deployment": {"spec": {"replicas": count}}});
     let function = world.serve(replicas(1));
     let mut triggers = Vec::new();
