@@ -12,6 +12,7 @@
 
 mod harness;
 
+mod breaker;
 mod chart;
 mod composing;
 mod definitions;
@@ -19,6 +20,7 @@ mod deleting;
 mod dependencies;
 mod endpoints;
 mod functions;
+mod inherited;
 mod insecure;
 mod intercepts;
 mod kcl;

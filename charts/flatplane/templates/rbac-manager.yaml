@@ -16,7 +16,6 @@
             {{- range .Values.rbacManager.args }}
             - {{ include "flatplane.text" . | quote }}
             {{- end }}
-            - --provider-clusterrole={{ $name }}:allowed-provider-permissions
           {{- include "flatplane.process" $workload | nindent 10 }}
           {{- include "flatplane.listeners" $workload | nindent 10 }}
           {{- include "flatplane.env" (list $start .Values.extraEnvVarsRBACManager) | nindent 10 }}

@@ -34,6 +34,17 @@ pub trait Functions: Send + Sync {
     }
 }
 
+/// What one step desired.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// The step's name.
+    pub step: String,
+    /// The name of its Function.
+    pub function: String,
+    /// The desired state that it answered with.
+    pub desired: State,
+}
+
 /// What the steps have said so far. It outlasts a step that fails.
 #[derive(Default)]
 pub(crate) struct Transcript {
@@ -51,6 +62,7 @@ pub(crate) struct Transcript {
     /// The step that failed, by its index, and whether it did so with a fatal result.
     pub(crate) failed: Option<(usize, bool)>,
     pub(crate) interception: Option<Interception>,
+    pub(crate) outputs: Vec<Output>,
     /// The steps that made or changed each desired child.
     authors: BTreeMap<Key, Vec<String>>,
 }
@@ -139,6 +151,8 @@ impl Pipeline<'_> {
             let recorded = self.transcript.record(&step.step, &request.desired, &response);
             recorded.inspect_err(|_| self.transcript.failed = Some((index, true)))?;
             (desired, self.transcript.context) = (response.desired, response.context);
+            let (step, function) = (step.step.clone(), step.function_ref.name.clone());
+            self.transcript.outputs.push(Output { step, function, desired: desired.clone() });
         }
         Ok(desired)
     }

@@ -15,7 +15,7 @@ use crate::{
     intercepted::Caution,
     names::{FINALIZER, RECONCILE_REQUEST_ANNOTATION},
     observe::observe,
-    pipeline::{Pipeline, Transcript},
+    pipeline::{Output, Pipeline, Transcript},
     select, withheld, writes,
 };
 
@@ -74,6 +74,11 @@ impl Problem {
 }
 
 impl Planned {
+    /// What each step that ran has desired, in order.
+    pub fn outputs(&self) -> &[Output] {
+        &self.transcript.outputs
+    }
+
     /// The desired children, in key order. There are none unless the pipeline ran to its end.
     pub fn children(&self) -> &[Child] {
         match &self.progress {

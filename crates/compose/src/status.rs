@@ -38,6 +38,15 @@ pub struct Polling {
     pub min_interval: Duration,
 }
 
+/// What stands between a change and the composite's next run.
+#[derive(Clone, Debug, Default)]
+pub struct Watching {
+    /// Why a change might not wake it.
+    pub blind_spot: Option<String>,
+    /// Why the circuit breaker delays its wakes.
+    pub open_circuit: Option<String>,
+}
+
 /// How a reconcile ended.
 #[derive(Debug, Default)]
 pub struct Status {
@@ -58,12 +67,12 @@ struct Draft<'a> {
 }
 
 impl Planned {
-    /// The status after `outcomes`. `blind_spot` says why a change might not wake the composite, and `now` stamps
-    /// the conditions that change.
-    pub fn status(&self, outcomes: &Outcomes, blind_spot: Option<String>, polling: Polling, now: &str) -> Status {
+    /// The status after `outcomes`. `now` stamps the conditions that change.
+    pub fn status(&self, outcomes: &Outcomes, watching: Watching, polling: Polling, now: &str) -> Status {
+        let Watching { blind_spot, open_circuit } = watching;
         let Some(live) = outcomes.latest(&self.composite.object) else { return Status::default() };
         let mut draft = Draft { planned: self, next: (*live).clone(), live, now, plan: Plan::default() };
-        draft.mark(responsive());
+        draft.mark(responsive(open_circuit));
         let failed_write = self.failed_write(outcomes);
         let mut synced = Condition::new("Synced", Truth::True, "ReconcileSuccess");
         let mut desired = None;
@@ -301,9 +310,12 @@ impl Draft<'_> {
     }
 }
 
-/// The `Responsive` condition: no change is held back from the composite.
-pub fn responsive() -> Condition {
-    Condition::new("Responsive", Truth::True, "WatchCircuitClosed")
+/// The `Responsive` condition, given why changes are held back from the composite, if they are.
+pub fn responsive(open_circuit: Option<String>) -> Condition {
+    match open_circuit {
+        Some(why) => Condition::new("Responsive", Truth::False, "WatchCircuitOpen").with_message(why),
+        None => Condition::new("Responsive", Truth::True, "WatchCircuitClosed"),
+    }
 }
 
 fn readiness(composed: &Composed) -> Condition {

@@ -7,14 +7,15 @@ use flatplane_api::{
     composition, function, revision, runtime_config,
     xrd::{self, Scope},
 };
-use flatplane_compose::{Definition, Polling};
-use flatplane_engine::{Controller, Failure, Run};
+use flatplane_compose::{Definition, Planned, Polling, Watching};
+use flatplane_engine::{Breaker, Controller, Engine, Failure, Run};
 use flatplane_object::{Id, Kind, Object};
 use flatplane_plan::Reader;
 
 use crate::{
     functions::Resolver,
     intercepts::{Diversion, Table},
+    restless::Restless,
 };
 
 /// What the controllers of all composites have in common.
@@ -23,6 +24,7 @@ pub(crate) struct Shared {
     pub(crate) functions: Arc<Resolver>,
     pub(crate) intercepts: Arc<Table>,
     pub(crate) polling: Polling,
+    pub(crate) breaker: Breaker,
 }
 
 /// The controller of one XRD's composites.
@@ -31,6 +33,7 @@ pub(crate) struct Composites {
     xrd: Id,
     kind: Kind,
     shared: Shared,
+    restless: Restless,
 }
 
 pub(crate) fn controller_name(xrd: &str) -> String {
@@ -39,7 +42,16 @@ pub(crate) fn controller_name(xrd: &str) -> String {
 
 impl Composites {
     pub(crate) fn new(xrd: &str, kind: Kind, shared: Shared) -> Self {
-        Self { name: controller_name(xrd), xrd: xrd::kind().named(xrd), kind, shared }
+        Self { name: controller_name(xrd), xrd: xrd::kind().named(xrd), kind, shared, restless: Restless::default() }
+    }
+
+    /// Why the composite's circuit is open, if it is. Only then are its functions' outputs kept and compared.
+    fn open_circuit(&self, run: &Run, composite: &Id, planned: &Planned) -> Option<String> {
+        let Some(why) = run.open_circuit() else {
+            self.restless.forget(composite);
+            return None;
+        };
+        Some(self.restless.observe(composite, planned.outputs()).map_or(why.clone(), |more| format!("{why} {more}")))
     }
 }
 
@@ -67,6 +79,14 @@ impl Controller for Composites {
             .contains(kind)
     }
 
+    fn breaker(&self) -> Option<Breaker> {
+        Some(self.shared.breaker)
+    }
+
+    fn forget(&self, _: &Engine, composite: &Id) {
+        self.restless.forget(composite);
+    }
+
     async fn reconcile(&self, run: &Run, composite: Arc<Object>) -> Result<(), Failure> {
         // Without its XRD this controller is about to be stopped.
         let Some(xrd) = run.get(&self.xrd).await? else { return Ok(()) };
@@ -75,10 +95,12 @@ impl Controller for Composites {
             Some("Cluster") => Scope::Cluster,
             _ => Scope::LegacyCluster,
         };
-        let Shared { functions, intercepts, polling } = &self.shared;
+        let Shared { functions, intercepts, polling, .. } = &self.shared;
+        let id = composite.id();
         let diversion = Diversion::new(run, intercepts, functions.for_run(run), composite).await;
         let planned = diversion.plan(Definition::new(&xrd, scope)).await?;
         let mut outcomes = run.execute(&planned.plan).await;
+        let open_circuit = self.open_circuit(run, &id, &planned);
 
         // A status that the server refuses, such as one with a field that the XRD lacks, is reported in a second one.
         let mut problem = None;
@@ -86,7 +108,8 @@ impl Controller for Composites {
             if outcomes.conflicted() {
                 return Err(Failure::Conflict);
             }
-            let status = planned.status(&outcomes, run.blind_spot(), *polling, &run.now());
+            let watching = Watching { blind_spot: run.blind_spot(), open_circuit: open_circuit.clone() };
+            let status = planned.status(&outcomes, watching, *polling, &run.now());
             let mut reported = run.execute(&status.plan).await;
             problem = status.problem;
             if reported.complaint().is_none() {

@@ -39,6 +39,9 @@ use crate::pull_secrets;
 /// How many templates run at once. Each can take some hundred megabytes before it reaches a limit.
 const TEMPLATE_THREADS: usize = 8;
 
+/// A label of Crossplane's metrics.
+const METHOD: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
+
 /// How functions are run.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -169,7 +172,12 @@ impl Functions for ForRun<'_> {
             }
         };
         let package = object.text(&["spec", "package"]).unwrap_or_default().to_owned();
-        let labels = vec![("function_name", name.clone()), ("function_package", package), ("grpc_target", target)];
+        let labels = vec![
+            ("function_name", name.clone()),
+            ("function_package", package),
+            ("grpc_target", target),
+            ("grpc_method", METHOD.to_owned()),
+        ];
         Ok(Box::new(Call { within: self, function, deadline, pulse, name, labels }))
     }
 }

@@ -6,6 +6,7 @@ pub mod crd;
 mod definition;
 pub mod functions;
 mod intercepts;
+mod restless;
 mod revision;
 pub mod status;
 pub mod usages;
@@ -13,16 +14,16 @@ pub mod usages;
 use std::sync::Arc;
 
 pub use flatplane_compose::Polling;
-use flatplane_engine::Controller;
+use flatplane_engine::{Breaker, Controller};
 
 use crate::functions::Resolver;
 
 /// The controllers that always run. Those of composites are started by their definitions.
-pub fn controllers(functions: Arc<Resolver>, polling: Polling) -> Vec<Arc<dyn Controller>> {
+pub fn controllers(functions: Arc<Resolver>, polling: Polling, breaker: Breaker) -> Vec<Arc<dyn Controller>> {
     let intercepts = Arc::<intercepts::Table>::default();
     vec![
         Arc::new(intercepts::Intercepts::new(intercepts.clone())),
-        Arc::new(definition::Definitions { shared: composite::Shared { functions, intercepts, polling } }),
+        Arc::new(definition::Definitions { shared: composite::Shared { functions, intercepts, polling, breaker } }),
         Arc::new(composition::Compositions),
         Arc::new(revision::Revisions),
     ]

@@ -20,11 +20,14 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
 use crate::{
-    Engine, Run,
+    Breaker, Engine, Run,
+    circuit::Circuits,
     events::{self, Told},
     executor::{Conflicts, Verdicts},
+    metrics::{Metrics, of_controller},
     pace::{Pace, Stir},
-    queue::Queue,
+    queue::{Cause, Queue},
+    run::Record,
 };
 
 /// Brings the objects of one kind, its owners, to what they ask for.
@@ -44,6 +47,11 @@ pub trait Controller: Send + Sync + 'static {
     /// Whether an owner wakes when something of this kind that it read changes. Other kinds are read live.
     fn follows(&self, _kind: &Kind) -> bool {
         true
+    }
+
+    /// The terms on which an owner's wakes are delayed while something keeps changing.
+    fn breaker(&self) -> Option<Breaker> {
+        None
     }
 
     /// Plans for one owner and executes the plan.
@@ -102,8 +110,14 @@ struct Memory {
 }
 
 impl Worker {
-    pub(crate) fn new(controller: Arc<dyn Controller>) -> Arc<Self> {
-        Arc::new(Self { controller, queue: Arc::default(), stop: CancellationToken::new(), memories: Mutex::default() })
+    pub(crate) fn new(controller: Arc<dyn Controller>, metrics: &Metrics) -> Arc<Self> {
+        let circuits = Circuits::new(controller.breaker().map(|breaker| (breaker, metrics.circuit(controller.name()))));
+        Arc::new(Self {
+            controller,
+            queue: Arc::new(Queue::new(circuits)),
+            stop: CancellationToken::new(),
+            memories: Mutex::default(),
+        })
     }
 
     /// Runs the owners that come due, up to `concurrency` at once, until stopped.
@@ -138,7 +152,8 @@ impl Worker {
             Ok(None) | Err(ReadError::UnknownKind(_)) => {
                 self.controller.forget(&engine, &id);
                 engine.0.store.settle(&id, &HashSet::new());
-                return self.queue.finish(&id, |causes| (!causes.is_empty()).then_some(Duration::ZERO));
+                self.queue.circuits(|circuits| circuits.forget(&id));
+                return self.queue.finish(&id, |causes, _| (!causes.is_empty()).then_some(Duration::ZERO));
             }
             Err(error) => Err(error.into()),
         };
@@ -147,9 +162,15 @@ impl Worker {
         let mut record = run.record.into_inner();
         memory.waiter = std::mem::take(&mut record.outside).wake(&self.queue, &id);
         engine.0.store.settle(&id, &record.interests);
-        self.queue.finish(&id, |causes| {
-            let stir = causes.iter().map(|cause| record.stir(cause)).max().unwrap_or(Stir::Nothing);
+        self.queue.finish(&id, |causes, circuits| {
+            let stir = causes.iter().map(|cause| stir(&id, cause, &record, circuits)).max().unwrap_or(Stir::Nothing);
             let delay = memory.pace.next(&result, record.deadline, stir);
+            if memory.pace.spins() {
+                let own = causes.into_iter().filter(|cause| record.stir(cause) == Stir::OwnWrite);
+                // A child says more than the owner's status, which may only follow it.
+                let culprit = own.filter_map(Cause::into_edit).min_by_key(|edit| (edit.id == id, edit.id.clone()));
+                culprit.into_iter().for_each(|culprit| circuits.open(&id, culprit));
+            }
             if memory.pace.began_to_spin() {
                 tracing::warn!(
                     "every run writes something new, so runs are slowed; does a function's output keep changing?"
@@ -163,6 +184,7 @@ impl Worker {
     async fn reconcile(&self, run: &Run, owner: Arc<Object>, memory: &mut Memory) -> Result<(), Failure> {
         let is_real = !self.controller.is_standalone();
         if memory.uid != owner.uid() {
+            self.queue.circuits(|circuits| circuits.forget(&owner.id()));
             *memory = Memory { uid: owner.uid().to_owned(), ..Memory::default() };
         }
         {
@@ -207,9 +229,18 @@ impl Worker {
         };
         tracing::debug!(outcome, took = ?began.elapsed(), "reconciled");
         let metrics = &engine.0.metrics;
-        let mut labels = vec![("controller", self.controller.name().to_owned())];
+        let mut labels = of_controller(self.controller.name());
+        metrics.reconcile_errors.get_or_create(&labels).inc_by(u64::from(outcome == "error"));
         metrics.reconcile_time.get_or_create(&labels).observe(began.elapsed().as_secs_f64());
         labels.push(("result", outcome.to_owned()));
         metrics.reconciles.get_or_create(&labels).inc();
+    }
+}
+
+/// What a wake that came during a run amounts to. An edit that the breaker holds is left to its timer.
+fn stir(owner: &Id, cause: &Cause, record: &Record, circuits: &mut Circuits) -> Stir {
+    match (record.stir(cause), cause) {
+        (Stir::Nothing | Stir::Outside, Cause::Edited(edit)) if !circuits.admits(owner, edit) => Stir::Nothing,
+        (stir, _) => stir,
     }
 }

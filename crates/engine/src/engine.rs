@@ -1,6 +1,14 @@
 //! The engine's life: election, start, the controllers that run, and shutdown.
 
-use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use flatplane_object::{Id, Kind, Labels};
 use parking_lot::Mutex;
@@ -15,7 +23,7 @@ use crate::{
     Api, Candidate, Controller, Failure, Health, LeaseLost, Run,
     controller::Worker,
     lease::{Election, Fence},
-    metrics::{Levels, Metrics},
+    metrics::{Levels, Metrics, of_controller},
     queue::{Cause, Queues},
     store::{Interest, Store},
 };
@@ -36,7 +44,9 @@ pub(crate) struct Shared {
     pub(crate) metrics: Metrics,
     pub(crate) write_permits: Semaphore,
     pub(crate) tasks: TaskTracker,
-    queues: Arc<Queues>,
+    /// Whether events are kept out of the namespace `default`.
+    pub(crate) restricts_events: AtomicBool,
+    pub(crate) queues: Arc<Queues>,
     workers: Mutex<HashMap<String, Arc<Worker>>>,
     concurrency: usize,
     phase: watch::Sender<Phase>,
@@ -72,6 +82,7 @@ impl Engine {
             metrics,
             write_permits: Semaphore::new(CONCURRENT_WRITES),
             tasks: TaskTracker::new(),
+            restricts_events: AtomicBool::new(false),
             queues,
             workers: Mutex::default(),
             concurrency,
@@ -211,7 +222,8 @@ impl Engine {
         }
         self.stop(controller.name());
         tracing::debug!(controller = controller.name(), "starting a controller");
-        let worker = Worker::new(controller);
+        shared.metrics.controllers_started.get_or_create(&of_controller(controller.name())).inc();
+        let worker = Worker::new(controller, &shared.metrics);
         shared.workers.lock().insert(worker.controller.name().to_owned(), worker.clone());
         shared.queues.0.write().insert(kind.clone(), worker.queue.clone());
         if worker.controller.is_standalone() {
@@ -226,6 +238,7 @@ impl Engine {
     pub fn stop(&self, name: &str) {
         let Some(worker) = self.0.workers.lock().remove(name) else { return };
         tracing::debug!(controller = name, "stopping a controller");
+        self.0.metrics.controllers_stopped.get_or_create(&of_controller(name)).inc();
         let kind = worker.controller.kind();
         worker.stop.cancel();
         self.0.queues.0.write().remove(&kind);
@@ -235,6 +248,11 @@ impl Engine {
     /// Wakes the `chosen` among the owners whose last run read `id`, and returns how many those are.
     pub fn wake_readers(&self, id: &Id, chosen: impl Fn(&Id, &Labels) -> bool) -> usize {
         self.0.store.wake_readers(id, chosen)
+    }
+
+    /// Records no event in the namespace `default`, which is where those of cluster-scoped objects go.
+    pub fn restrict_events(&self) {
+        self.0.restricts_events.store(true, Ordering::Relaxed);
     }
 
     /// A run for work that is done once and has no owner. It reads live.

@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
 };
 
 use flatplane_object::{Object, object};
@@ -38,6 +38,10 @@ impl Told {
 }
 
 pub(crate) async fn publish(engine: &Engine, controller: &str, owner: &Object, events: &[Event]) {
+    let namespace = owner.namespace().unwrap_or("default");
+    if namespace == "default" && engine.0.restricts_events.load(Ordering::Relaxed) {
+        return;
+    }
     let run = engine.once();
     let (kind, now) = (owner.kind(), run.now());
     let writes = events.iter().map(|event| {
@@ -47,7 +51,7 @@ pub(crate) async fn publish(engine: &Engine, controller: &str, owner: &Object, e
             "kind": "Event",
             "metadata": {
                 "name": format!("{:.200}.{:016x}", owner.name(), fastrand::u64(..)),
-                "namespace": owner.namespace().unwrap_or("default"),
+                "namespace": namespace,
             },
             "involvedObject": {
                 "apiVersion": kind.api_version(),

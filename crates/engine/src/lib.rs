@@ -13,6 +13,7 @@
 mod access;
 mod api;
 mod catalog;
+mod circuit;
 mod controller;
 mod engine;
 mod events;
@@ -27,6 +28,7 @@ mod schemas;
 mod store;
 
 pub use api::Api;
+pub use circuit::Breaker;
 pub use controller::{Controller, Failure};
 pub use engine::Engine;
 pub use lease::{Candidate, LeaseLost, Rival};

@@ -32,7 +32,27 @@ pub(crate) struct Metrics {
     pub(crate) reads: Family<[(&'static str, &'static str); 1], Counter>,
     pub(crate) watches_started: Counter,
     pub(crate) watches_stopped: Counter,
+    pub(crate) controllers_started: Family<Labels, Counter>,
+    pub(crate) controllers_stopped: Family<Labels, Counter>,
+    pub(crate) reconcile_errors: Family<Labels, Counter>,
     pub(crate) leader: Gauge,
+    circuit_opens: Family<Labels, Counter>,
+    circuit_closes: Family<Labels, Counter>,
+    circuit_events: Family<Labels, Counter>,
+}
+
+/// What one controller's circuit breaker counts.
+#[derive(Default)]
+pub(crate) struct CircuitCounters {
+    pub(crate) opens: Counter,
+    pub(crate) closes: Counter,
+    pub(crate) allowed: Counter,
+    pub(crate) delayed: Counter,
+    pub(crate) half_open: Counter,
+}
+
+pub(crate) fn of_controller(name: &str) -> Labels {
+    vec![("controller", name.to_owned())]
 }
 
 impl Metrics {
@@ -66,7 +86,23 @@ impl Metrics {
             watches_started: add(r, "engine_watches_started", "Watches started", Counter::default()),
             watches_stopped: add(r, "engine_watches_stopped", "Watches stopped", Counter::default()),
             leader: add(r, "leader_election_master_status", "1 while this process may write", Gauge::default()),
+            controllers_started: add(r, "engine_controllers_started", "Controllers started", Family::default()),
+            controllers_stopped: add(r, "engine_controllers_stopped", "Controllers stopped", Family::default()),
+            reconcile_errors: add(r, "controller_runtime_reconcile_errors", "Failed reconciles", Family::default()),
+            circuit_opens: add(r, "circuit_breaker_opens", "Circuits that opened", Family::default()),
+            circuit_closes: add(r, "circuit_breaker_closes", "Circuits that closed", Family::default()),
+            circuit_events: add(r, "circuit_breaker_events", "Edits, by what the breaker did", Family::default()),
         }
+    }
+
+    pub(crate) fn circuit(&self, controller: &str) -> CircuitCounters {
+        let labels = of_controller(controller);
+        let events = |result: &str| {
+            self.circuit_events.get_or_create(&[labels.clone(), vec![("result", result.to_owned())]].concat()).clone()
+        };
+        let [allowed, delayed, half_open] = ["Allowed", "Dropped", "HalfOpenAllowed"].map(events);
+        let [opens, closes] = [&self.circuit_opens, &self.circuit_closes].map(|it| it.get_or_create(&labels).clone());
+        CircuitCounters { opens, closes, allowed, delayed, half_open }
     }
 }
 

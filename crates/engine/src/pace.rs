@@ -59,7 +59,12 @@ impl Pace {
         planned.into_iter().chain(backoff).min()
     }
 
-    /// Whether the owner has just begun to be slowed because its runs never settle.
+    /// Whether the owner is slowed because its runs never settle.
+    pub(crate) fn spins(&self) -> bool {
+        self.echoes > ECHOES
+    }
+
+    /// Whether the owner has just begun to spin.
     pub(crate) fn began_to_spin(&self) -> bool {
         self.echoes == ECHOES + 1
     }

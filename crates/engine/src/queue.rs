@@ -8,20 +8,31 @@ use std::{
 
 use flatplane_object::{Id, Kind};
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::store::Version;
+use crate::{
+    circuit::{Circuits, Edit},
+    store::Version,
+};
 
 /// Why an owner is woken.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Cause {
     /// This object is now at this version. A run that has read that version need not be repeated for it.
     Changed(Id, Version),
+    /// The same, of an object that was there before and is not being deleted. The circuit breaker may delay it.
+    Edited(Edit),
     /// A write to this object has failed in a way that leaves its state unknown.
     Doubted(Id),
     /// Anything else.
     Other,
+}
+
+impl Cause {
+    pub(crate) fn into_edit(self) -> Option<Edit> {
+        if let Self::Edited(edit) = self { Some(edit) } else { None }
+    }
 }
 
 /// The queue of each kind that has a controller.
@@ -40,6 +51,7 @@ struct State {
     due: VecDeque<Id>,
     /// An owner that is not here is idle.
     owners: HashMap<Id, Phase>,
+    circuits: Circuits,
 }
 
 enum Phase {
@@ -47,6 +59,7 @@ enum Phase {
     /// With the wakes that have come since it started.
     Running(HashSet<Cause>),
     Sleeping {
+        until: Instant,
         _timer: AbortOnDropHandle<()>,
     },
 }
@@ -60,13 +73,34 @@ impl Queues {
 }
 
 impl Queue {
-    pub(crate) fn wake(&self, owner: &Id, cause: Cause) {
-        let mut state = self.state.lock();
-        match state.owners.get_mut(owner) {
-            Some(Phase::Due) => {}
-            Some(Phase::Running(causes)) => _ = causes.insert(cause),
-            Some(Phase::Sleeping { .. }) | None => self.make_due(&mut state, owner),
+    pub(crate) fn new(circuits: Circuits) -> Self {
+        Self { state: Mutex::new(State { circuits, ..State::default() }), arrived: Notify::new() }
+    }
+
+    pub(crate) fn wake(self: &Arc<Self>, owner: &Id, cause: Cause) {
+        let state = &mut *self.state.lock();
+        let sleeps_until = match state.owners.get_mut(owner) {
+            // Whether it is the run's own write is known only at its end.
+            Some(Phase::Running(causes)) => {
+                causes.insert(cause);
+                return;
+            }
+            Some(Phase::Due) => {
+                cause.into_edit().inspect(|edit| _ = state.circuits.admits(owner, edit));
+                return;
+            }
+            Some(Phase::Sleeping { until, .. }) => Some(*until),
+            None => None,
+        };
+        if cause.into_edit().is_none_or(|edit| state.circuits.admits(owner, &edit)) {
+            self.make_due(state, owner);
+        } else if state.circuits.due(owner) != sleeps_until {
+            self.schedule(state, owner, sleeps_until);
         }
+    }
+
+    pub(crate) fn circuits<T>(&self, with: impl FnOnce(&mut Circuits) -> T) -> T {
+        with(&mut self.state.lock().circuits)
     }
 
     /// Waits for an owner that is due, which then runs until [`Self::finish`].
@@ -76,6 +110,7 @@ impl Queue {
                 let mut state = self.state.lock();
                 if let Some(owner) = state.due.pop_front() {
                     state.owners.insert(owner.clone(), Phase::Running(HashSet::new()));
+                    state.circuits.begin_run(&owner);
                     return owner;
                 }
             }
@@ -84,21 +119,29 @@ impl Queue {
     }
 
     /// Ends a run. `next` is given the wakes that came during it, and says when the next is due.
-    pub(crate) fn finish(self: &Arc<Self>, owner: &Id, next: impl FnOnce(HashSet<Cause>) -> Option<Duration>) {
-        let mut state = self.state.lock();
+    pub(crate) fn finish(
+        self: &Arc<Self>,
+        owner: &Id,
+        next: impl FnOnce(HashSet<Cause>, &mut Circuits) -> Option<Duration>,
+    ) {
+        let state = &mut *self.state.lock();
         let Some(Phase::Running(causes)) = state.owners.remove(owner) else { return };
-        match next(causes) {
-            None => {}
-            Some(Duration::ZERO) => self.make_due(&mut state, owner),
-            Some(delay) => {
-                let (queue, sleeper) = (Arc::downgrade(self), owner.clone());
-                let timer = tokio::spawn(async move {
-                    tokio::time::sleep(delay).await;
-                    queue.upgrade().inspect(|queue| queue.wake(&sleeper, Cause::Other));
-                });
-                state.owners.insert(owner.clone(), Phase::Sleeping { _timer: AbortOnDropHandle::new(timer) });
-            }
+        let wanted = next(causes, &mut state.circuits).and_then(|delay| Instant::now().checked_add(delay));
+        self.schedule(state, owner, wanted);
+    }
+
+    /// Has the owner run when that is `wanted`, or when its circuit asks for it.
+    fn schedule(self: &Arc<Self>, state: &mut State, owner: &Id, wanted: Option<Instant>) {
+        let Some(until) = wanted.into_iter().chain(state.circuits.due(owner)).min() else { return };
+        if until <= Instant::now() {
+            return self.make_due(state, owner);
         }
+        let (queue, sleeper) = (Arc::downgrade(self), owner.clone());
+        let timer = tokio::spawn(async move {
+            tokio::time::sleep_until(until).await;
+            queue.upgrade().inspect(|queue| queue.wake(&sleeper, Cause::Other));
+        });
+        state.owners.insert(owner.clone(), Phase::Sleeping { until, _timer: AbortOnDropHandle::new(timer) });
     }
 
     /// How many owners are due, and how many are running.
@@ -115,43 +158,4 @@ impl Queue {
 }
 
 #[cfg(test)]
-mod tests {
-    use tokio::time::{Instant, timeout};
-
-    use super::*;
-
-    const MINUTE: Duration = Duration::from_secs(60);
-
-    fn owner(name: &str) -> Id {
-        Kind::new("test/v1", "Owner").named(name)
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn wakes_merge_and_wait_for_the_run_to_end() {
-        let queue = Arc::new(Queue::default());
-        for name in ["a", "b", "a"] {
-            queue.wake(&owner(name), Cause::Other);
-        }
-        assert_eq!([queue.next().await, queue.next().await], [owner("a"), owner("b")]);
-        let cause = Cause::Changed(owner("child"), 7);
-        queue.wake(&owner("a"), cause.clone());
-        assert!(timeout(MINUTE, queue.next()).await.is_err(), "it is still running");
-        queue.finish(&owner("a"), |causes| (causes == HashSet::from([cause])).then_some(Duration::ZERO));
-        assert_eq!(queue.next().await, owner("a"));
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_deadline_wakes_unless_something_else_does_first() {
-        let queue = Arc::new(Queue::default());
-        queue.wake(&owner("a"), Cause::Other);
-        queue.finish(&queue.next().await, |_| Some(MINUTE));
-        let start = Instant::now();
-        queue.finish(&queue.next().await, |_| Some(MINUTE));
-        assert_eq!(start.elapsed(), MINUTE);
-
-        queue.wake(&owner("a"), Cause::Other);
-        queue.finish(&queue.next().await, |_| None);
-        assert_eq!(start.elapsed(), MINUTE);
-        assert!(timeout(10 * MINUTE, queue.next()).await.is_err(), "the deadline was cancelled");
-    }
-}
+mod tests;

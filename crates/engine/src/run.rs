@@ -67,6 +67,7 @@ impl Record {
 
     pub(crate) fn stir(&self, cause: &Cause) -> Stir {
         match cause {
+            Cause::Edited(edit) => self.stir(&Cause::Changed(edit.id.clone(), edit.version)),
             _ if self.written.contains(cause) => Stir::OwnWrite,
             Cause::Changed(id, version) if self.read.get(id) == Some(version) => Stir::Nothing,
             Cause::Changed(..) | Cause::Doubted(_) | Cause::Other => Stir::Outside,
@@ -105,6 +106,13 @@ impl Run {
             _ => None,
         });
         refusals.min()
+    }
+
+    /// Why the circuit breaker delays the owner's wakes, if it does.
+    pub fn open_circuit(&self) -> Option<String> {
+        let (owner, _) = self.owner.as_ref()?;
+        let queue = self.engine.0.queues.0.read().get(&owner.kind)?.clone();
+        queue.circuits(|circuits| circuits.culprit(owner)).map(|culprit| culprit.complaint())
     }
 
     /// Reads from the API server, whatever the Store has: for when an old copy would lead to a delete.

@@ -17,7 +17,7 @@ use flatplane_serve::webhook::Webhook;
 
 use crate::{
     builtins::Command,
-    cluster,
+    cluster, inherited,
     init::SetupArgs,
     plane::{self, Listeners, Plane},
     serverless::{self, Site},
@@ -64,9 +64,12 @@ pub(crate) struct Args {
     engine: plane::Args,
     #[command(flatten)]
     serverless: serverless::Beside,
+    #[command(flatten)]
+    inherited: inherited::Core,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    args.inherited.check()?;
     let stop = signals::stop_token()?;
     let config = args.cluster.config().await?;
     let mut functions = args.engine.functions(Command::Cluster, &args.setup.namespace)?;
@@ -92,6 +95,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         webhook = listeners.webhook.as_ref().map(|(webhook, _)| webhook.address().to_string()),
         "starting"
     );
+    args.inherited.warn();
+    args.engine.packages.inherited.warn();
 
     let keeper = Arc::new(args.setup.keeper(&args.engine.packages.account, &args.engine.runtimes.certificates));
     plane.controllers.push(keeper.clone());

@@ -13,7 +13,7 @@ use flatplane_packages::{
 };
 use prometheus_client::registry::Registry;
 
-use crate::{cluster, packages::Account, plane::positive_duration, runtimes::Certificates, signals};
+use crate::{cluster, inherited, packages::Account, plane::positive_duration, runtimes::Certificates, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -28,6 +28,8 @@ pub(crate) struct Args {
     certificates: Certificates,
     #[command(flatten)]
     setup: SetupArgs,
+    #[command(flatten)]
+    inherited: inherited::Init,
 }
 
 #[derive(clap::Args)]
@@ -55,7 +57,7 @@ pub(crate) struct SetupArgs {
     #[arg(long, value_name = "NAME", env = "TLS_SERVER_SECRET_NAME", default_value = "crossplane-tls-server")]
     tls_server_secret_name: String,
     /// With `=false`, serve no webhook and remove its configuration.
-    #[arg(long, alias = "webhook-enabled", env = "ENABLE_WEBHOOKS", value_name = "BOOL", default_value_t = true)]
+    #[arg(long, alias = "webhook-enabled", env = webhooks_variable(), value_name = "BOOL", default_value_t = true)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", action = ArgAction::Set)]
     #[arg(value_parser = BoolishValueParser::new())]
     pub(crate) enable_webhooks: bool,
@@ -74,6 +76,7 @@ pub(crate) struct SetupArgs {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    args.inherited.warn();
     let stop = signals::stop_token()?;
     let api = Api::new(args.cluster.config().await?).context("cannot make a client from the kubeconfig")?;
     let engine = Engine::new(api, 1, &mut Registry::default());
@@ -125,6 +128,12 @@ impl SetupArgs {
             activations: if self.activation.is_empty() { unasked } else { Activations::Given(self.activation.clone()) },
         }
     }
+}
+
+/// Crossplane reads the older name where the newer is not set.
+fn webhooks_variable() -> &'static str {
+    let names = ["ENABLE_WEBHOOKS", "WEBHOOK_ENABLED"];
+    names.into_iter().find(|name| std::env::var_os(name).is_some()).unwrap_or(names[0])
 }
 
 fn package(text: &str) -> Result<String, String> {

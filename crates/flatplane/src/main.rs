@@ -4,6 +4,7 @@ mod builtins;
 mod cluster;
 mod core;
 mod crane;
+mod inherited;
 mod init;
 mod intercept;
 mod kubeless;
@@ -26,8 +27,11 @@ use clap::{Parser, Subcommand};
 
 /// A Kubernetes control plane for composition functions, compatible with Crossplane.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, disable_version_flag = true)]
 struct Cli {
+    /// Print version.
+    #[arg(long, short = 'V', short_alias = 'v', action = clap::ArgAction::Version)]
+    version: (),
     #[command(flatten)]
     logging: logging::Args,
     #[command(subcommand)]
@@ -121,7 +125,7 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn run() -> ExitCode {
-    let Cli { logging, command } = Cli::parse();
+    let Cli { logging, command, version: () } = Cli::parse();
     let result = match command {
         Command::Up(args) => {
             logging.start(logging::Audience::Person);

@@ -1,7 +1,5 @@
 //! The flags of the package manager.
 
-use std::path::PathBuf;
-
 use clap::{ArgAction, builder::BoolishValueParser};
 use flatplane_oci::Client;
 use flatplane_packages::{Runtimes, Settings};
@@ -29,16 +27,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "BOOL", default_value_t = true, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     enable_custom_to_managed_resource_conversion: bool,
-    /// Crossplane's gate. It has no effect: an ImageConfig that asks for a signature is always followed.
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
-    enable_signature_verification: Option<bool>,
-    /// Crossplane's cache. It has no effect: packages are cached with all else, in FLATPLANE_CACHE_DIR.
-    #[arg(long, alias = "cache-dir", value_name = "DIR", env = "XPKG_CACHE_DIR")]
-    xpkg_cache_dir: Option<PathBuf>,
-    /// Crossplane's limit. It has no effect: a package's objects are installed ten at a time.
-    #[arg(long, value_name = "N")]
-    max_concurrent_package_establishers: Option<u32>,
+    #[command(flatten)]
+    pub(crate) inherited: crate::inherited::Packages,
 }
 
 #[derive(clap::Args)]

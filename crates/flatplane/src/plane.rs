@@ -10,7 +10,7 @@ use flatplane_controllers::{
     functions::{Resolver, Settings},
     usages::{self, Guard},
 };
-use flatplane_engine::{Api, Candidate, Controller, Engine};
+use flatplane_engine::{Api, Breaker, Candidate, Controller, Engine};
 use flatplane_object::duration;
 use flatplane_packages::Runtime;
 use flatplane_serve::{Listener, webhook::Webhook};
@@ -37,6 +37,15 @@ pub(crate) struct Args {
     /// How many objects of one kind are reconciled at once.
     #[arg(long, alias = "max-reconcile-rate", value_name = "N", default_value = "100")]
     max_concurrent_reconciles: NonZeroU16,
+    /// The tokens in a composite's bucket. An edit of an object that keeps changing takes two.
+    #[arg(long, value_name = "N", default_value = "100", value_parser = positive_number)]
+    circuit_breaker_burst: f64,
+    /// The tokens that come back each second.
+    #[arg(long, value_name = "N", default_value = "1", value_parser = positive_number)]
+    circuit_breaker_refill_rate: f64,
+    /// How long such edits are delayed once the bucket is empty.
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = positive_duration)]
+    circuit_breaker_cooldown: Duration,
     /// How long one run of a pipeline may take.
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     pipeline_timeout: Duration,
@@ -44,6 +53,10 @@ pub(crate) struct Args {
     /// of --pipeline-timeout]
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     step_timeout: Option<Duration>,
+    /// Record no events in the namespace `default`, and so none of cluster-scoped objects.
+    #[arg(long, value_name = "BOOL", default_value_t = false, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    restrict_namespaced_events: bool,
     /// Run the common functions in this process. With `=false`, every function needs its real image.
     #[arg(long, value_name = "BOOL", default_value_t = true, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
@@ -92,11 +105,19 @@ impl Plane {
         let mut registry = Registry::default();
         let api = Api::new(config).context("cannot make a client from the kubeconfig")?;
         let engine = Engine::new(api, args.max_concurrent_reconciles.get().into(), &mut registry);
+        if args.restrict_namespaced_events {
+            engine.restrict_events();
+        }
         let packages = args.packages.settings(&settings.namespace, args.builtins.registries.client()?);
         let functions = Arc::new(Resolver::new(settings, &mut registry));
         let interval = (!args.enable_realtime_compositions).then_some(args.poll_interval);
         let polling = Polling { interval, min_interval: args.min_poll_interval };
-        let mut controllers = flatplane_controllers::controllers(functions.clone(), polling);
+        let breaker = Breaker {
+            burst: args.circuit_breaker_burst,
+            refill_rate: args.circuit_breaker_refill_rate,
+            cooldown: args.circuit_breaker_cooldown,
+        };
+        let mut controllers = flatplane_controllers::controllers(functions.clone(), polling, breaker);
         let runtime = args.runtimes.settings(functions, &packages.service_account);
         controllers.extend(flatplane_packages::controllers(&packages, &runtime));
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
@@ -131,4 +152,8 @@ impl Plane {
 pub(crate) fn positive_duration(text: &str) -> Result<Duration, String> {
     let duration = duration::parse(text).map_err(|error| error.to_string())?;
     if duration.is_zero() { Err("it must be more than zero".to_owned()) } else { Ok(duration) }
+}
+
+fn positive_number(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0).ok_or("write a number above zero")
 }

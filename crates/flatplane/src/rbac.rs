@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU16, time::Duration};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use clap::{ArgAction, builder::BoolishValueParser};
 use flatplane_engine::{Api, Candidate, Engine};
 use flatplane_packages::rbac;
@@ -10,7 +10,7 @@ use kube::Config;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
-use crate::{cluster, plane::positive_duration, signals};
+use crate::{cluster, inherited, signals};
 
 const CONCURRENCY: usize = 10;
 const INIT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -42,22 +42,7 @@ pub(crate) struct Start {
     #[command(flatten)]
     ports: cluster::Ports,
     #[command(flatten)]
-    inherited: Inherited,
-}
-
-/// Crossplane's flags that have nothing to do here: no package can ask for rights, and nothing is polled.
-#[derive(clap::Args)]
-struct Inherited {
-    #[arg(long, hide = true)]
-    provider_clusterrole: Option<String>,
-    #[arg(long, short, hide = true, value_parser = positive_duration)]
-    sync_interval: Option<Duration>,
-    #[arg(long, hide = true, value_parser = positive_duration)]
-    poll_interval: Option<Duration>,
-    #[arg(long, hide = true)]
-    profile: Option<String>,
-    #[arg(long, hide = true)]
-    registry: Option<String>,
+    inherited: inherited::Rbac,
 }
 
 pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
@@ -80,19 +65,14 @@ pub(crate) async fn run_beside(core: &Engine, config: Config, stop: &Cancellatio
 }
 
 async fn start(args: Start, stop: &CancellationToken) -> anyhow::Result<()> {
-    ensure!(
-        args.inherited.registry.is_none_or(|registry| registry.is_empty()),
-        "there is no default registry any more; remove --registry, and name the registry in each package"
-    );
+    args.inherited.check()?;
     let (config, mut registry) = (args.cluster.config().await?, Registry::default());
     let cluster = config.cluster_url.clone();
     let engine = engine(config, args.max_concurrent_reconciles.get().into(), &mut registry)?;
 
     let served = args.ports.serve(&engine, registry).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %cluster, health = served.health, metrics = served.metrics, "starting the RBAC manager");
-    if args.inherited.profile.is_some() {
-        tracing::warn!("--profile has no effect: there is no Go profiler to serve");
-    }
+    args.inherited.warn();
 
     let namespace = args.namespace.or_else(|| Some(Config::incluster().ok()?.default_namespace));
     let namespace = namespace.unwrap_or_else(|| "crossplane-system".to_owned());

@@ -32,6 +32,9 @@ pub(crate) struct Args {
     /// How much the cache of packages, images and modules may hold.
     #[arg(long, value_name = "SIZE", env = "FLATPLANE_CACHE_SIZE", default_value = "8Gi", value_parser = size)]
     cache_size: u64,
+    /// The User-Agent header of requests to registries.
+    #[arg(long, value_name = "TEXT", env = "USER_AGENT", default_value = Policy::USER_AGENT, value_parser = header)]
+    user_agent: String,
     #[arg(skip)]
     client: OnceLock<Client>,
 }
@@ -49,10 +52,16 @@ impl Args {
             allow_opt_in: !self.forbid_insecure_sources,
             recheck: self.source_recheck_interval,
             cache_size: self.cache_size,
+            user_agent: self.user_agent.clone(),
         };
         let folder = flatplane_process::cache_dir().unwrap_or_else(|| CACHE_WITHOUT_A_HOME.into());
         Ok(self.client.get_or_init(|| Client::new(policy, folder)).clone())
     }
+}
+
+fn header(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
+    is_plain.then(|| text.to_owned()).ok_or("a header holds only visible ASCII and spaces")
 }
 
 /// Bytes, written as Kubernetes writes them.

@@ -45,6 +45,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    args.engine.packages.inherited.warn();
     let (began, stop) = (Instant::now(), signals::stop_token()?);
     let manifests = Manifests::read(&args.filenames)?;
     let Some(started) = stop.run_until_cancelled(Cluster::start_for_node(&args.dir)).await else { return Ok(()) };

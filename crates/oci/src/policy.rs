@@ -21,6 +21,8 @@ pub struct Policy {
     pub recheck: Duration,
     /// The bytes that the cache may hold. What is in use is kept even beyond that.
     pub cache_size: u64,
+    /// The `User-Agent` of each request.
+    pub user_agent: String,
 }
 
 impl Default for Policy {
@@ -32,11 +34,15 @@ impl Default for Policy {
             allow_opt_in: true,
             recheck: Duration::from_secs(60),
             cache_size: 8 << 30,
+            user_agent: Self::USER_AGENT.to_owned(),
         }
     }
 }
 
 impl Policy {
+    /// The default [`Self::user_agent`].
+    pub const USER_AGENT: &str = concat!("flatplane/", env!("CARGO_PKG_VERSION"));
+
     pub(crate) fn opt_in<'a>(&self, access: &'a Access) -> Option<&'a Host> {
         access.plain_http.as_ref().filter(|_| self.allow_opt_in)
     }

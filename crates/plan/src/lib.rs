@@ -3,6 +3,7 @@
 //! Nothing here does I/O: a planner reads through a [`Reader`] and returns a [`Plan`], and what became of the plan
 //! comes back as [`Outcomes`].
 
+pub mod diff;
 mod event;
 mod outcome;
 mod plan;

@@ -42,7 +42,9 @@ impl Metrics {
             Ok(response) if response.results.iter().any(|result| result.severity == Severity::Warning) => "Warning",
             Ok(_) => "Normal",
         };
-        let labels = [labels.clone(), vec![("result_severity", severity.to_owned())]].concat();
+        let code = if result.is_ok() { "OK" } else { "Unknown" };
+        let labels =
+            [labels.clone(), vec![("grpc_code", code.to_owned()), ("result_severity", severity.to_owned())]].concat();
         self.responses.get_or_create(&labels).inc();
         self.seconds.get_or_create(&labels).observe(took.as_secs_f64());
     }

@@ -33,6 +33,7 @@ pub(crate) struct Entry {
     pub(crate) name: Name,
     pub(crate) version: Option<Version>,
     pub(crate) labels: Labels,
+    pub(crate) is_deleting: bool,
     pub(crate) bytes: Box<[u8]>,
     /// Lets runs that overlap share one parsed copy, without keeping it.
     parsed: Mutex<Weak<Object>>,
@@ -50,6 +51,7 @@ pub(crate) struct Metadata {
     name: String,
     pub(crate) resource_version: String,
     labels: Option<Labels>,
+    deletion_timestamp: Option<String>,
 }
 
 impl Entry {
@@ -64,6 +66,7 @@ impl Entry {
             name: Name { namespace, name: metadata.name.into() },
             version: metadata.resource_version.parse().ok(),
             labels: metadata.labels.unwrap_or_default(),
+            is_deleting: metadata.deletion_timestamp.is_some(),
             bytes: bytes.into(),
             parsed: Mutex::default(),
         })

@@ -15,7 +15,7 @@ use super::{
     entry::{Entry, Name, Version},
     index::{Index, Interest, chooses},
 };
-use crate::queue::Cause;
+use crate::{circuit::Edit, queue::Cause};
 
 pub(super) type Wakes = Vec<(Id, Cause)>;
 
@@ -281,9 +281,12 @@ impl Shelf {
         let slot = Slot { version, content };
         let (before, after) = (self.get(name), slot.entry().cloned());
         let owners = self.index.affected(&self.kind, name, [before.as_deref(), after.as_deref().or(last)]);
-        let cause = match after {
-            Some(_) => Cause::Changed(name.id(&self.kind), version),
-            None => Cause::Other,
+        let cause = match (before, after) {
+            (Some(before), Some(after)) if !after.is_deleting => {
+                Cause::Edited(Edit { id: name.id(&self.kind), version, forms: [before, after] })
+            }
+            (_, Some(_)) => Cause::Changed(name.id(&self.kind), version),
+            (_, None) => Cause::Other,
         };
         self.slots.insert(name.clone(), slot);
         self.prune(name);

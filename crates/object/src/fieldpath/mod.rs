@@ -68,6 +68,12 @@ impl Path {
     }
 }
 
+impl From<Vec<Segment>> for Path {
+    fn from(segments: Vec<Segment>) -> Self {
+        Self(segments)
+    }
+}
+
 impl Segment {
     fn field(name: &str) -> Self {
         Self::Field(name.trim_matches(['\'', '"']).into())

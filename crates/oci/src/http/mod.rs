@@ -112,6 +112,7 @@ impl Http {
         let Clients { proxied, direct } = self.clients().await?;
         let client = if host.is_loopback() { direct } else { proxied };
         let mut builder = client.request(request.method.clone(), request.url.clone()).header(ACCEPT, request.accept);
+        builder = builder.header("user-agent", &self.policy.user_agent);
         if let Some(authorization) = &request.authorization {
             builder = builder.header(AUTHORIZATION, authorization);
         }

@@ -45,6 +45,14 @@ fn token_service(life: u64) -> Server {
 }
 
 #[tokio::test]
+async fn every_request_carries_the_user_agent() {
+    let registry = Server::start(None, serve);
+    let (client, _folder) = client(Policy { user_agent: "ours/1".to_owned(), ..insecure(&[registry.host()]) });
+    pull(&client, registry.host(), "app:1", &anonymous()).await.unwrap();
+    assert!(registry.requests().iter().all(|request| request.headers["user-agent"] == "ours/1"));
+}
+
+#[tokio::test]
 async fn a_refused_token_is_renewed_once() {
     for status in [401, 403] {
         let (tokens, oldest_good) = (token_service(300), Arc::new(AtomicUsize::new(0)));

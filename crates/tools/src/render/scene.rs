@@ -130,7 +130,7 @@ impl Scene {
             format!("the controller would not apply composed resource {:?}: {}", hold.subject, hold.reason)
         });
         let polling = Polling { interval: None, min_interval: Duration::ZERO };
-        let status = planned.status(&Outcomes::default(), None, polling, NOW);
+        let status = planned.status(&Outcomes::default(), flatplane_compose::Watching::default(), polling, NOW);
         let children = planned.children().to_vec();
 
         // A file need not spell out the owner references that the controller goes by.
@@ -179,7 +179,7 @@ impl Scene {
             let ids: Vec<Id> = self.observed.iter().map(|object| object.id()).collect();
             composite.set(&self.definition.path(&["resourceRefs"]), reference_list(&self.composite, ids.iter()));
         }
-        composite.set_condition(&responsive().observing(&self.composite), NOW);
+        composite.set_condition(&responsive(None).observing(&self.composite), NOW);
         let reference = self.definition.path(&["compositionRef", "name"]);
         let selected = (composite.text(&reference) != Some(&self.composition)).then(|| {
             Event::normal("SelectComposition", format!("Successfully selected composition: {}", self.composition))
