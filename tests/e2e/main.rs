@@ -39,4 +39,5 @@ mod runtimes;
 mod selecting;
 mod serverless;
 mod up;
+mod usages;
 mod xpkg;

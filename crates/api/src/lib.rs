@@ -20,6 +20,7 @@ pub mod revision;
 pub mod runtime_config;
 mod schema;
 pub mod serverless;
+pub mod usage;
 pub mod xrd;
 
 use flatplane_object::Object;
@@ -45,5 +46,5 @@ pub fn crds() -> Vec<Object> {
         intercept::definition(),
         intercept::message_definition(),
     ];
-    definitions.into_iter().map(crd::Definition::into_object).collect()
+    definitions.into_iter().chain(usage::definitions()).map(crd::Definition::into_object).collect()
 }

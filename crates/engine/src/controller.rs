@@ -94,6 +94,8 @@ pub(crate) struct Worker {
     pub(crate) queue: Arc<Queue>,
     pub(crate) stop: CancellationToken,
     memories: Mutex<HashMap<Id, Memory>>,
+    /// When it started, as metadata has the time.
+    since: String,
 }
 
 /// What outlasts a run. Each run renews what matters, so losing it during one costs some dry runs and nothing else.
@@ -117,6 +119,7 @@ impl Worker {
             queue: Arc::new(Queue::new(circuits)),
             stop: CancellationToken::new(),
             memories: Mutex::default(),
+            since: format!("{:.0}", jiff::Timestamp::now()),
         })
     }
 
@@ -204,7 +207,9 @@ impl Worker {
             if result == Err(Failure::Conflict) && !record.wrote {
                 Vec::new()
             } else {
-                memory.told.news(events, record.wrote)
+                // No process before this one can have told of an owner that is younger.
+                let is_young = owner.text(&["metadata", "creationTimestamp"]) >= Some(&self.since);
+                memory.told.news(events, record.wrote || is_young)
             }
         };
         if is_real && !events.is_empty() {

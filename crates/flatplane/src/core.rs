@@ -68,8 +68,11 @@ pub(crate) struct Args {
     inherited: inherited::Core,
 }
 
-pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
     args.inherited.check()?;
+    if !args.setup.enable_webhooks {
+        args.engine.features.without_webhooks();
+    }
     let stop = signals::stop_token()?;
     let config = args.cluster.config().await?;
     let mut functions = args.engine.functions(Command::Cluster, &args.setup.namespace)?;

@@ -4,6 +4,7 @@ mod builtins;
 mod cluster;
 mod core;
 mod crane;
+mod features;
 mod inherited;
 mod init;
 mod intercept;

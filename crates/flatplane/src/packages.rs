@@ -39,7 +39,7 @@ pub(crate) struct Account {
 }
 
 impl Args {
-    pub(crate) fn settings(&self, namespace: &str, client: Client) -> Settings {
+    pub(crate) fn settings(&self, namespace: &str, client: Client, provider_protection: bool) -> Settings {
         Settings {
             namespace: namespace.to_owned(),
             service_account: self.account.service_account.clone(),
@@ -48,6 +48,7 @@ impl Args {
             dependency_upgrades: self.enable_dependency_version_upgrades || self.enable_dependency_version_downgrades,
             dependency_downgrades: self.enable_dependency_version_downgrades,
             mrd_conversion: self.enable_custom_to_managed_resource_conversion,
+            provider_protection,
         }
     }
 }

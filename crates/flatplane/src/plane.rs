@@ -67,6 +67,8 @@ pub(crate) struct Args {
     pub(crate) runtimes: crate::runtimes::Args,
     #[command(flatten)]
     pub(crate) packages: crate::packages::Args,
+    #[command(flatten)]
+    pub(crate) features: crate::features::Args,
 }
 
 /// A control plane that has not yet started.
@@ -108,7 +110,8 @@ impl Plane {
         if args.restrict_namespaced_events {
             engine.restrict_events();
         }
-        let packages = args.packages.settings(&settings.namespace, args.builtins.registries.client()?);
+        let protects = args.features.enable_provider_deletion_protection;
+        let packages = args.packages.settings(&settings.namespace, args.builtins.registries.client()?, protects);
         let functions = Arc::new(Resolver::new(settings, &mut registry));
         let interval = (!args.enable_realtime_compositions).then_some(args.poll_interval);
         let polling = Polling { interval, min_interval: args.min_poll_interval };
@@ -120,6 +123,7 @@ impl Plane {
         let mut controllers = flatplane_controllers::controllers(functions.clone(), polling, breaker);
         let runtime = args.runtimes.settings(functions, &packages.service_account);
         controllers.extend(flatplane_packages::controllers(&packages, &runtime));
+        controllers.extend(args.features.controllers()?);
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
     }
 

@@ -8,11 +8,16 @@ use std::{
 };
 
 use anyhow::Context;
-use flatplane_engine::{Candidate, Engine};
+use flatplane_controllers::usages::Guard;
+use flatplane_engine::{Api, Candidate, Engine};
 use flatplane_local::{Cluster, NodeAccess};
 use flatplane_node::Node;
-use flatplane_packages::setup::{Activations, Defaults};
-use flatplane_serve::Listener;
+use flatplane_packages::setup::{Activations, Defaults, serve_webhook_at};
+use flatplane_serve::{
+    Listener,
+    certificates::{Algorithm, Authority},
+    webhook::Webhook,
+};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use tokio_util::sync::CancellationToken;
 
@@ -92,10 +97,13 @@ async fn serve(
     let serverless = args.serverless.prepare(site).await?;
     let beside = serverless.as_ref().map(|serverless| serverless.engine.clone());
     let listen = || Listener::bind((Ipv4Addr::LOCALHOST, 0).into());
+    let authority = Authority::new("flatplane-up", Algorithm::P256)?;
     let listeners = if args.no_engine {
         None
     } else {
-        Some(Listeners { health: listen().await?, metrics: Some(listen().await?), webhook: None })
+        let webhook = Webhook::with_certificate(listen().await?, &authority.server("webhook", &["127.0.0.1"])?)?;
+        let webhook = Some((webhook, Guard::new(Api::new(config.clone())?)));
+        Some(Listeners { health: listen().await?, metrics: Some(listen().await?), webhook })
     };
     let metrics =
         listeners.as_ref().and_then(|all| Some(format!("http://{}/metrics", all.metrics.as_ref()?.address())));
@@ -111,9 +119,16 @@ async fn serve(
         let candidate =
             Candidate { lease: Candidate::CORE, namespace: NAMESPACE.to_owned(), identity: "flatplane-up".to_owned() };
         let defaults = Defaults { packages: Vec::new(), activations: Activations::Given(vec!["*".to_owned()]) };
+        let webhook = listeners.webhook.as_ref().map(|(webhook, _)| webhook.address());
+        let set_up = async {
+            if let Some(address) = webhook {
+                serve_webhook_at(&engine, address, &authority.certificate()).await;
+            }
+            defaults.install(&engine).await;
+        };
         let core = async {
             let _stop = stop.clone().drop_guard();
-            let run = plane.run(Some(candidate), defaults.install(&engine), listeners, stop);
+            let run = plane.run(Some(candidate), set_up, listeners, stop);
             serverless::run_beside(run, serverless, false, stop).await
         };
         let (core, roles) = tokio::join!(core, rbac::run_beside(&engine, config, stop));

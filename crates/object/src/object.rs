@@ -236,6 +236,18 @@ impl Object {
         self.controller().filter(|controller| controller.uid != owner.uid())
     }
 
+    /// Adds a reference to `owner` that neither controls nor blocks, unless it has one of any kind.
+    pub fn add_owner(&mut self, owner: &Self) {
+        let mut owners = self.items(&["metadata", "ownerReferences"]).to_vec();
+        if !owners.iter().any(|known| known.get("uid").is_some_and(|uid| uid == owner.uid())) {
+            let (kind, name, uid) = (owner.kind(), owner.name(), owner.uid());
+            owners.push(
+                serde_json::json!({"apiVersion": kind.api_version(), "kind": kind.name(), "name": name, "uid": uid}),
+            );
+            self.set(&["metadata", "ownerReferences"], owners);
+        }
+    }
+
     /// Makes `owner` its controller, in place of any other reference to `owner`. The caller checks
     /// [`Self::other_controller`] first.
     pub fn set_controller(&mut self, owner: &Self) {

@@ -29,8 +29,9 @@ pub use self::settings::{Runtime, Runtimes, Settings};
 
 /// The controllers of packages.
 pub fn controllers(settings: &Settings, runtime: &runtime::Settings) -> Vec<Arc<dyn Controller>> {
+    let definitions = managed::Definitions { protects_providers: settings.provider_protection };
     let mut controllers: Vec<Arc<dyn Controller>> =
-        vec![Arc::new(lock::Locks::new(settings)), Arc::new(managed::Definitions), Arc::new(managed::Policies)];
+        vec![Arc::new(lock::Locks::new(settings)), Arc::new(definitions), Arc::new(managed::Policies)];
     for kind in PackageKind::ALL {
         let context = Arc::new(Context { kind, settings: settings.clone(), runtime: runtime.clone() });
         controllers.push(Arc::new(package::Packages::new(context.clone())));

@@ -4,6 +4,7 @@ mod convert;
 mod definition;
 mod pattern;
 mod policy;
+mod protection;
 
 pub use self::convert::convert;
 pub(crate) use self::{definition::Definitions, policy::Policies};

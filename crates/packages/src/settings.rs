@@ -22,6 +22,8 @@ pub struct Settings {
     pub dependency_downgrades: bool,
     /// Whether a provider's CRDs are installed as ManagedResourceDefinitions.
     pub mrd_conversion: bool,
+    /// Whether a provider that has managed resources is kept from being deleted.
+    pub provider_protection: bool,
 }
 
 /// Who runs a package.

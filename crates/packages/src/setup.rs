@@ -10,5 +10,5 @@ mod webhook;
 pub use self::{
     defaults::{Activations, Defaults},
     keeper::Keeper,
-    webhook::Webhook,
+    webhook::{Webhook, serve_webhook_at},
 };

@@ -86,6 +86,24 @@ pub enum Propagation {
     Foreground,
     /// The object goes first.
     Background,
+    /// Its dependents stay.
+    Orphan,
+}
+
+impl Propagation {
+    /// As Kubernetes spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Foreground => "Foreground",
+            Self::Background => "Background",
+            Self::Orphan => "Orphan",
+        }
+    }
+
+    /// The policy that is spelled so.
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Foreground, Self::Background, Self::Orphan].into_iter().find(|policy| policy.name() == name)
+    }
 }
 
 impl Action {

@@ -25,7 +25,7 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::sync::CancellationToken;
 
 use self::identity::Identity;
-use crate::{Listener, listener::serve};
+use crate::{Listener, certificates::Leaf, listener::serve};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
 /// A review can hold two objects, each as large as the API server's limit of 3 MiB.
@@ -50,7 +50,16 @@ pub struct Webhook {
 impl Webhook {
     /// Speaks TLS 1.3 on `listener`, with whatever `tls.crt` and `tls.key` are in `dir` at the time of each handshake.
     pub fn new(listener: Listener, dir: PathBuf) -> Result<Self, rustls::Error> {
-        let identity = Arc::new(Identity::new(dir));
+        Self::serving(listener, Identity::new(dir))
+    }
+
+    /// The same with a certificate that never changes, and whose key is written nowhere.
+    pub fn with_certificate(listener: Listener, leaf: &Leaf) -> Result<Self, rustls::Error> {
+        Self::serving(listener, Identity::fixed(leaf).map_err(rustls::Error::General)?)
+    }
+
+    fn serving(listener: Listener, identity: Identity) -> Result<Self, rustls::Error> {
+        let identity = Arc::new(identity);
         let config = ServerConfig::builder_with_provider(Arc::new(provider()))
             .with_protocol_versions(&[&TLS13])?
             .with_no_client_auth()

@@ -123,7 +123,6 @@ fn every_replica_guards_what_is_in_use_until_the_release_goes() {
         kube.apply(&map).id()
     });
     node.kubectl("delete configmap unused --dry-run=server").unwrap();
-    kube.apply(&usage_definition());
     let usage = kube.apply(&object! {
         "apiVersion": "protection.crossplane.io/v1beta1",
         "kind": "Usage",
@@ -148,6 +147,7 @@ fn every_replica_guards_what_is_in_use_until_the_release_goes() {
     until(|| (node.mount_server_certificate(), refusal()), |((), why)| why.contains("in-use by 1 usage"));
     assert!(!standby.leads());
     kube.delete(&usage.id());
+    kube.gone(&usage.id());
     kube.delete(&used);
 
     let old = kube.exists(&webhook());
@@ -194,23 +194,6 @@ fn a_leader_without_webhooks_leaves_the_configuration_of_its_successor() {
     // After a rollback no new Pod starts, and nobody is left to answer.
     node.helm().upgrade("webhooks: {enabled: false}");
     kube.gone(&webhook());
-}
-
-fn usage_definition() -> Object {
-    yaml(
-        "apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: usages.protection.crossplane.io}
-spec:
-  group: protection.crossplane.io
-  scope: Namespaced
-  names: {kind: Usage, plural: usages}
-  versions:
-    - name: v1beta1
-      served: true
-      storage: true
-      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}",
-    )
 }
 
 #[test]

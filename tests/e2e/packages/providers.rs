@@ -178,3 +178,44 @@ fn an_external_runtime_brings_the_certificate_and_the_verdict() {
     engine.wait_until_idle("providerrevision");
     assert!(shop.get(&theirs.id()).is_some());
 }
+
+#[test]
+fn a_provider_is_in_use_while_it_has_managed_resources() {
+    let (plane, registry) = (Plane::start("protection"), block_on(Registry::start(Guard::Plain)));
+    let flag = "--enable-provider-deletion-protection";
+    let mut refused =
+        Process::start(&plane.dir, &["core", "start", "--kubeconfig=kubeconfig", flag, "--enable-usages=false"]);
+    assert_eq!(refused.exit().code(), Some(1));
+    assert_mentions(&refused.output(), &["requires usages to be enabled"]);
+
+    let first = engine(&plane, &registry, "cache", &[flag]);
+    let shop = Shop { plane: plane.clone(), registry: &registry, kind: Provider, name: "guarded" };
+    let crd = shop.crd("Bucket");
+    let revision = shop.push("v1", json!({}), std::slice::from_ref(&crd));
+    shop.install("v1", json!({}));
+    shop.make_available(&revision);
+    shop.healthy(&revision);
+    shop.condition(&shop.mrd("Bucket"), "Established", true, "");
+    let usages = || shop.list(&flatplane_api::usage::cluster_kind(), None, "");
+    assert_eq!(usages(), []);
+
+    let (spec, namespace) = (&crd["spec"], (crd["spec"]["scope"] == "Namespaced").then_some("default"));
+    let [group, version] = [&spec["group"], &spec["versions"][0]["name"]].map(|text| text.as_str().unwrap());
+    let kind = Kind::new(&format!("{group}/{version}"), "Bucket");
+    let [a, b] = ["a", "b"].map(|name| shop.apply(&Object::new(&kind.in_namespace(namespace, name))).id());
+    let usage = until(usages, |all| all.len() == 1).remove(0);
+    shop.condition(&usage.id(), "Ready", true, "");
+    assert_eq!((usage.name().len(), usage.label("crossplane.io/provider-protection")), (72, Some("true")));
+    assert_eq!(shop.exists(&shop.id()).label("crossplane.io/in-use"), Some("true"));
+    shop.delete(&a);
+    crate::resting::wait_for_a_renewal(&shop);
+    let before = shop.exists(&usage.id());
+    first.stop();
+
+    let second = engine(&plane, &registry, "cache", &[flag]);
+    until(|| second.reconciles("protection/"), |runs| *runs > 0.0);
+    assert_eq!((shop.exists(&usage.id()), before.uid()), (before.clone(), usage.uid()));
+    shop.delete(&b);
+    shop.gone(&usage.id());
+    assert_eq!(shop.exists(&shop.id()).label("crossplane.io/in-use"), None);
+}

@@ -3,16 +3,13 @@
 use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, anyhow};
-use flatplane_controllers::usages::IN_USE_LABEL;
+use flatplane_controllers::usages::{IN_USE_LABEL, webhook_configuration};
 use flatplane_engine::{Api, Candidate, Rival, Run};
-use flatplane_object::Kind;
 use flatplane_plan::Reader;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::serverless::LEASE;
-
-const WEBHOOK: &str = "crossplane-no-usages";
 
 pub(super) fn warn(listening_on: IpAddr) {
     tracing::warn!(
@@ -59,9 +56,10 @@ pub(super) async fn ensure_no_serverless_rival(api: &Api) -> anyhow::Result<()> 
 
 /// Invariant: a guard against deletes is not lifted unasked, although nobody may be there to answer for it.
 pub(super) async fn tell_of_webhooks(run: &Run, served_at: Option<SocketAddr>) {
-    let id = Kind::new("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration").named(WEBHOOK);
+    let id = webhook_configuration();
+    let webhook = &id.name;
     let fate = match run.get(&id).await {
-        Ok(None) => format!("the cluster has no {WEBHOOK}, so nothing refuses to delete an object that is in use"),
+        Ok(None) => format!("the cluster has no {webhook}, so nothing refuses to delete an object that is in use"),
         Ok(Some(configuration)) => {
             let service = |field: &str| {
                 let first = configuration.items(&["webhooks"]).first();
@@ -71,11 +69,11 @@ pub(super) async fn tell_of_webhooks(run: &Run, served_at: Option<SocketAddr>) {
             let place =
                 place.map_or("its URL".to_owned(), |(namespace, name)| format!("the Service {namespace}/{name}"));
             format!(
-                "{WEBHOOK} stays, so while nothing answers at {place}, objects labelled {IN_USE_LABEL} \
+                "{webhook} stays, so while nothing answers at {place}, objects labelled {IN_USE_LABEL} \
                  cannot be deleted (--enable-webhooks=false removes it)"
             )
         }
-        Err(error) => format!("what becomes of {WEBHOOK} is unknown ({error})"),
+        Err(error) => format!("what becomes of {webhook} is unknown ({error})"),
     };
     let ours =
         served_at.map_or("no webhook".to_owned(), |at| format!("its webhook at {at}, which the cluster may not reach"));

@@ -12,13 +12,15 @@ use flatplane_object::{Condition, Kind, Object, condition::Status, object};
 use flatplane_plan::{Action, Event, Plan, Reader, Write, skip::Part};
 use serde_json::{Value, json};
 
-use super::{ACTIVE, STATE, convert};
+use super::{ACTIVE, STATE, convert, protection::Protection};
 
 const MANAGER: &str = "apiextensions.crossplane.io/managed";
 const REASON: &str = "ApplyCustomResourceDefinition";
 const PENDING: &str = "PendingManagedResource";
 
-pub(crate) struct Definitions;
+pub(crate) struct Definitions {
+    pub(crate) protects_providers: bool,
+}
 
 #[async_trait]
 impl Controller for Definitions {
@@ -31,6 +33,9 @@ impl Controller for Definitions {
     }
 
     async fn reconcile(&self, run: &Run, mrd: Arc<Object>) -> Result<(), Failure> {
+        if self.protects_providers && mrd.text(STATE) == Some(ACTIVE) && !mrd.is_paused() {
+            run.engine().start(Arc::new(Protection::of(&mrd)));
+        }
         let condition = if mrd.is_deleting() {
             Ok(established(Status::False, "TerminatingManagedResource"))
         } else if mrd.is_paused() {

@@ -1,17 +1,15 @@
 //! The configuration that sends deletes of objects in use to our webhook.
 
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use flatplane_controllers::usages;
-use flatplane_engine::Failure;
+use flatplane_controllers::{status::execute, usages};
+use flatplane_engine::{Engine, Failure};
 use flatplane_object::{Id, Kind, Object};
 use flatplane_plan::{Action, Plan, Propagation, Reader, Write, skip::Part};
 use serde_json::{Value, json};
 
 use crate::certificates::{Core, ca_bundle};
-
-const NAME: &str = "crossplane-no-usages";
 
 /// What becomes of the webhook's configuration.
 #[derive(Clone, Debug)]
@@ -34,7 +32,7 @@ pub(super) fn owner_kind() -> Kind {
 
 impl Webhook {
     pub(super) async fn plan(&self, reader: &impl Reader, secrets: &Core, is_first: bool) -> Result<Plan, Failure> {
-        let id = Kind::new("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration").named(NAME);
+        let id = usages::webhook_configuration();
         let (port, owner, server) = match (self, &secrets.server) {
             (Self::Served { port, owner }, Some(server)) => (port, owner, server),
             (Self::Served { .. }, None) => return Ok(Plan::default()),
@@ -54,7 +52,8 @@ impl Webhook {
         if let Some(name) = owner {
             let owner = owner_kind().named(name);
             let missing = || Failure::Error(format!("{owner}, which is to own {id}, does not exist"));
-            add_owner(&mut desired, &*reader.get(&owner).await?.ok_or_else(missing)?);
+            // To block its deletion would take a right on its finalizers.
+            desired.add_owner(&*reader.get(&owner).await?.ok_or_else(missing)?);
         }
         let secret = Kind::secret().in_namespace(Some(&secrets.namespace), &server.secret);
         let held = reader.get(&secret).await?.ok_or_else(|| Failure::Error(format!("{secret} does not exist")))?;
@@ -68,25 +67,25 @@ impl Webhook {
     }
 }
 
+/// Sends the API server to a webhook at `address`, whose certificate `authority` has signed.
+pub async fn serve_webhook_at(engine: &Engine, address: SocketAddr, authority: &str) {
+    let attempt = || async {
+        let (run, id) = (engine.once(), usages::webhook_configuration());
+        let live = run.get(&id).await?;
+        let mut desired = live.as_deref().cloned().unwrap_or_else(|| Object::new(&id));
+        let url = format!("https://{address}{}", usages::PATH);
+        set_webhook(&mut desired, json!({"url": url, "caBundle": BASE64_STANDARD.encode(authority)}));
+        execute(&run, &Plan::of(write(live.as_ref(), desired))).await.map(|_| true)
+    };
+    engine.persist("configure the webhook", attempt).await;
+}
+
 /// The Service that the configuration leads to, if that is in `namespace`.
 fn service_in(configuration: &Object, namespace: &str) -> Option<Id> {
     configuration.items(&["webhooks"]).iter().find_map(|webhook| {
         let service = webhook.pointer("/clientConfig/service").filter(|service| service["namespace"] == namespace)?;
         Some(Kind::new("v1", "Service").in_namespace(Some(namespace), service.get("name")?.as_str()?))
     })
-}
-
-/// It neither controls nor blocks: blocking would take a right on the owner's finalizers.
-fn add_owner(configuration: &mut Object, owner: &Object) {
-    let path = ["metadata", "ownerReferences"];
-    let mut owners = configuration.items(&path).to_vec();
-    if owners.iter().all(|known| known.get("uid") != Some(&owner.uid().into())) {
-        let kind = owner.kind();
-        owners.push(
-            json!({"apiVersion": kind.api_version(), "kind": kind.name(), "name": owner.name(), "uid": owner.uid()}),
-        );
-        configuration.set(&path, owners);
-    }
 }
 
 /// Other fields stay as they are: the server's defaults, and the namespace selector that some clouds insist on.

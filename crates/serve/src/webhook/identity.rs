@@ -9,16 +9,25 @@ use rustls::{
     sign::CertifiedKey,
 };
 
+use crate::certificates::Leaf;
+
 /// The `tls.crt` and `tls.key` of a folder. They are read at each handshake, which is rare, so nothing watches them.
 pub(super) struct Identity {
-    dir: PathBuf,
+    /// `None` if the first pair is kept for good.
+    dir: Option<PathBuf>,
     last_good: Mutex<Option<Arc<CertifiedKey>>>,
 }
 
 impl Identity {
     /// The identity in `dir`, which may still be empty.
     pub(super) fn new(dir: PathBuf) -> Self {
-        Self { dir, last_good: Mutex::default() }
+        Self { dir: Some(dir), last_good: Mutex::default() }
+    }
+
+    /// An identity that is in no file.
+    pub(super) fn fixed(leaf: &Leaf) -> Result<Self, String> {
+        let key = parse(leaf.certificate.as_bytes(), leaf.key.expose().as_bytes(), "memory")?;
+        Ok(Self { dir: None, last_good: Mutex::new(Some(Arc::new(key))) })
     }
 
     /// Whether a handshake can succeed; and if not, why.
@@ -34,16 +43,21 @@ impl Identity {
         }
     }
 
-    /// The parser's own errors are left out, since they can quote the key.
     fn read(&self) -> Result<CertifiedKey, String> {
-        let dir = self.dir.display();
-        let read = |name| fs::read(self.dir.join(name)).map_err(|error| format!("cannot read {dir}/{name}: {error}"));
-        let chain = CertificateDer::pem_slice_iter(&read("tls.crt")?).collect::<Result<_, _>>();
-        let chain = chain.map_err(|_| format!("{dir}/tls.crt is not PEM"))?;
-        let key = PrivateKeyDer::from_pem_slice(&read("tls.key")?).map_err(|_| format!("{dir}/tls.key is no key"))?;
-        CertifiedKey::from_der(chain, key, &super::provider())
-            .map_err(|error| format!("tls.crt and tls.key in {dir} are not a pair: {error}"))
+        let folder = self.dir.as_ref().ok_or("there is no folder")?;
+        let dir = folder.display().to_string();
+        let read = |name| fs::read(folder.join(name)).map_err(|error| format!("cannot read {dir}/{name}: {error}"));
+        parse(&read("tls.crt")?, &read("tls.key")?, &dir)
     }
+}
+
+/// The parser's own errors are left out, since they can quote the key.
+fn parse(chain: &[u8], key: &[u8], dir: &str) -> Result<CertifiedKey, String> {
+    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>();
+    let chain = chain.map_err(|_| format!("{dir}/tls.crt is not PEM"))?;
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| format!("{dir}/tls.key is no key"))?;
+    CertifiedKey::from_der(chain, key, &super::provider())
+        .map_err(|error| format!("tls.crt and tls.key in {dir} are not a pair: {error}"))
 }
 
 impl ResolvesServerCert for Identity {
