@@ -80,11 +80,3 @@ fn a_bad_edit_of_an_xrd_is_reported_and_its_composites_carry_on() {
     world.mirror(json!({"a": config_map("a", json!({}))}));
     assert_eq!(world.condition(&world.define("App", "Namespaced"), "Established", true, "").message, "");
 }
-
-#[test]
-fn an_xrd_says_that_its_claims_are_not_served() {
-    let world = World::new("claims");
-    let mut xrd: Object = world.xrd("Database", "LegacyCluster");
-    xrd.set(&["spec", "claimNames"], json!({"kind": "DatabaseClaim", "plural": "databaseclaims"}));
-    assert_eq!(world.condition(&world.establish(&xrd), "Offered", false, "claims").reason, "ClaimsUnsupported");
-}

@@ -14,6 +14,7 @@ mod harness;
 
 mod breaker;
 mod chart;
+mod claims;
 mod composing;
 mod definitions;
 mod deleting;

@@ -1,12 +1,12 @@
 //! CompositeResourceDefinition (XRD): a type of composite resource.
 
-mod composite;
 mod defaults;
+mod derive;
 mod machinery;
 mod openapi;
 
-pub use composite::{Error, composite_crd};
 pub use defaults::apply_defaults;
+pub use derive::{Error, claim_crd, composite_crd};
 use flatplane_object::{Condition, Kind, Labels, Map, Object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -117,7 +117,7 @@ pub enum Scope {
 }
 
 /// How a claim deletes its composite resource.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletePolicy {
     /// The claim goes at once.
     Background,

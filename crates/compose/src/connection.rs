@@ -25,10 +25,31 @@ pub(crate) async fn details(object: &Object, reader: &dyn Reader) -> Result<Secr
     Ok(reader.get(&id).await?.map(|secret| values(&secret)).unwrap_or_default())
 }
 
-/// A namespaced object writes only to its own namespace.
-fn secret_of(object: &Object) -> Option<Id> {
+/// The Secret that `object` writes to. A namespaced object writes only to its own namespace.
+pub(crate) fn secret_of(object: &Object) -> Option<Id> {
     let text = |field| object.text(&["spec", "writeConnectionSecretToRef", field]);
     Some(Kind::secret().in_namespace(object.namespace().or(text("namespace")), text("name")?))
+}
+
+/// A connection Secret that `owner` controls.
+pub(crate) fn secret(id: &Id, owner: &Object, data: Map) -> Object {
+    let mut secret = Object::new(id);
+    secret.set_controller(owner);
+    secret.set(&["type"], SECRET_TYPE);
+    secret.set(&["data"], data);
+    secret
+}
+
+/// Invariant: nothing is stolen. `owner` may write its own Secret, and a connection Secret that nobody controls.
+pub(crate) fn check_writable(secret: &Object, owner: &Object) -> Result<(), String> {
+    if let Some(other) = secret.other_controller(owner) {
+        return Err(format!("{} is controlled by {} {:?}", secret.id(), other.kind, other.name));
+    }
+    let r#type = secret.text(&["type"]).unwrap_or_default();
+    if secret.controller().is_none() && r#type != SECRET_TYPE {
+        return Err(format!("refusing to modify uncontrolled secret of type {type:?}"));
+    }
+    Ok(())
 }
 
 /// The write that publishes `details`, if they are not there already. As in Crossplane, no key is ever removed.
@@ -45,21 +66,12 @@ pub(crate) async fn publish(
 
     let live = reader.get(&id).await.map_err(|error| problem(error.to_string()))?;
     if let Some(live) = &live {
-        if let Some(other) = live.other_controller(&composite.object) {
-            return Err(problem(format!("{id} is controlled by {} {:?}", other.kind, other.name)));
-        }
-        let r#type = live.text(&["type"]).unwrap_or_default();
-        if live.controller().is_none() && r#type != SECRET_TYPE {
-            return Err(problem(format!("refusing to modify uncontrolled secret of type {type:?}")));
-        }
+        check_writable(live, &composite.object).map_err(problem)?;
         if live.controller().is_some() && data.iter().all(|(key, value)| live.get(&["data", key]) == Some(value)) {
             return Ok(None);
         }
     }
-    let mut secret = Object::new(&id);
-    secret.set_controller(&composite.object);
-    secret.set(&["type"], SECRET_TYPE);
-    secret.set(&["data"], data);
+    let secret = secret(&id, &composite.object, data);
     let action = match &live {
         Some(live) => Action::patch(live, secret),
         None => Action::Create(secret.into()),

@@ -1,4 +1,4 @@
-//! Runs a pipeline and plans a composite.
+//! Runs a pipeline and plans a composite, or a [`claim`].
 //!
 //! ```text
 //! select ─→ observe ─→ pipeline ─→ children ─→ writes ─→ (executed elsewhere) ─→ status
@@ -8,9 +8,11 @@
 //! function of that and of the writes' outcomes. Nothing here does I/O or reads the clock.
 
 mod children;
+pub mod claim;
 mod composite;
 mod connection;
 mod intercepted;
+mod managers;
 pub mod names;
 mod observe;
 mod pipeline;

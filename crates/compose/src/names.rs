@@ -8,18 +8,24 @@ use sha2::{Digest, Sha256};
 
 /// Holds a composite until it has been seen to be deleted.
 pub const FINALIZER: &str = "composite.apiextensions.crossplane.io";
+/// Holds a claim until its composite has been deleted.
+pub const CLAIM_FINALIZER: &str = "finalizer.apiextensions.crossplane.io";
 /// The name of the outermost composite. Children's names start with it.
 pub const COMPOSITE_LABEL: &str = "crossplane.io/composite";
 /// The claim that the outermost composite belongs to.
 pub const CLAIM_LABELS: [&str; 2] = ["crossplane.io/claim-name", "crossplane.io/claim-namespace"];
 /// A child's key.
 pub const KEY_ANNOTATION: &str = "crossplane.io/composition-resource-name";
+/// What a resource is called outside the cluster.
+pub const EXTERNAL_NAME_ANNOTATION: &str = "crossplane.io/external-name";
 /// How often to reconcile a composite whose functions name no TTL.
 pub const POLL_INTERVAL_ANNOTATION: &str = "crossplane.io/poll-interval";
 /// Changing it asks for a reconcile.
 pub const RECONCILE_REQUEST_ANNOTATION: &str = "crossplane.io/reconcile-requested-at";
 /// Applies a composite's references and status.
 pub const COMPOSITE_MANAGER: &str = "apiextensions.crossplane.io/composite";
+/// Applies a claim's fields to its composite.
+pub const CLAIM_MANAGER: &str = "apiextensions.crossplane.io/claim";
 /// Starts the name of every manager that applies children.
 pub const CHILD_MANAGER_PREFIX: &str = "apiextensions.crossplane.io/composed";
 
@@ -37,6 +43,16 @@ pub fn child_name(prefix: &str, composite_uid: &str, key: &Key) -> String {
     let room = LONGEST_NAME - SUFFIX_LENGTH - 1;
     let stem = prefix.strip_suffix('-').unwrap_or(prefix);
     format!("{stem:.room$}-{:.SUFFIX_LENGTH$}", sha256(&format!("{composite_uid}{key}")))
+}
+
+/// A name for a claim's new composite, shaped as the API server shapes a generated one. Each `attempt` has its own.
+pub(crate) fn composite_name(claim: &Object, attempt: u8) -> String {
+    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    const LENGTH: usize = 5;
+    let hash = Sha256::digest(format!("{}{attempt}", claim.uid()));
+    let suffix = hash.iter().take(LENGTH).filter_map(|byte| ALPHABET.get(usize::from(*byte) % ALPHABET.len()));
+    let (prefix, room) = (format!("{}-", claim.name()), LONGEST_NAME - LENGTH);
+    format!("{prefix:.room$}{}", suffix.map(|byte| char::from(*byte)).collect::<String>())
 }
 
 /// Whether `name` is a DNS subdomain. The names of roles and their bindings may also have colons.
@@ -73,6 +89,17 @@ mod tests {
         for prefix in [fifty.clone(), format!("{fifty}-"), format!("{fifty}-more-"), format!("{fifty}bbb-")] {
             assert_eq!(name(&prefix), format!("{fifty}-38ce86992a27"));
         }
+    }
+
+    #[test]
+    fn a_composites_name_is_its_claims_and_five_characters_in_63() {
+        let name = |claim: &str, uid: &str, attempt| {
+            composite_name(&object! {"metadata": {"name": claim, "uid": uid}}, attempt)
+        };
+        let first = name("shop", UID, 0);
+        assert!(first.starts_with("shop-") && first.len() == 10, "{first}");
+        assert!(first != name("shop", UID, 1) && first != name("shop", "another", 0));
+        assert_eq!(name(&"a".repeat(63), UID, 0), first.replace("shop-", &"a".repeat(58)));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use flatplane_api::composition::{CredentialsSource, Step};
 use flatplane_function::{
-    Error, Finding, Function, Key, Request, Requirements, Response, SecretData, Severity, Source, State,
+    Error, Finding, Function, Key, Request, Requirements, Response, SecretData, Severity, Source, State, Target,
     TargetedCondition,
 };
 use flatplane_object::{Kind, Map};
@@ -49,6 +49,8 @@ pub struct Output {
 #[derive(Default)]
 pub(crate) struct Transcript {
     pub(crate) events: Vec<Event>,
+    /// The results that are meant for the claim too, which knows of no steps.
+    pub(crate) claim_events: Vec<Event>,
     pub(crate) conditions: Vec<TargetedCondition>,
     /// The shortest that any step named.
     pub(crate) ttl: Option<Duration>,
@@ -111,9 +113,18 @@ impl Transcript {
                 self.authors.entry(key.clone()).or_default().push(format!("{step:?}"));
             }
         }
-        for Finding { severity, message, reason, .. } in &response.results {
+        for Finding { severity, message, reason, target } in &response.results {
             let reason = reason.as_deref().filter(|reason| !reason.is_empty()).unwrap_or(COMPOSE_REASON);
             let message = self.quote(message);
+            match (target, severity) {
+                (Target::CompositeAndClaim, Severity::Normal) => {
+                    self.claim_events.push(Event::normal(reason, &message))
+                }
+                (Target::CompositeAndClaim, Severity::Warning) => {
+                    self.claim_events.push(Event::warning(reason, &message))
+                }
+                _ => {}
+            }
             self.events.push(match severity {
                 Severity::Fatal => return Err(format!("pipeline step {step:?} returned a fatal result: {message}")),
                 Severity::Normal => Event::normal(reason, format!("Pipeline step {step:?}: {message}")),

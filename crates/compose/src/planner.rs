@@ -10,6 +10,7 @@ use flatplane_plan::{Action, Event, Hold, Plan, Reader, skip::Part};
 use crate::{
     Definition, Functions,
     children::{Child, children},
+    claim,
     composite::Composite,
     connection,
     intercepted::Caution,
@@ -20,6 +21,7 @@ use crate::{
 };
 
 pub(crate) const COMPOSE_REASON: &str = "ComposeResources";
+pub(crate) const PAUSED_REASON: &str = "ReconciliationPaused";
 pub(crate) const CANNOT_COMPOSE: &str = "cannot compose resources";
 
 /// A composite's plan, with what its status will be made from.
@@ -159,6 +161,9 @@ async fn plan_from(
     let (mut plan, progress) =
         decide(&composite, revision, Pipeline { reader, functions, transcript: &mut transcript }).await;
     plan.events.splice(..0, transcript.events.drain(..));
+    if let Some(claim) = claim::of(&composite.object).filter(|_| composite.definition.is_legacy()) {
+        plan.events.extend(transcript.claim_events.drain(..).map(|event| event.about(claim.clone())));
+    }
     Planned { plan, composite, progress, transcript }
 }
 
@@ -169,7 +174,7 @@ async fn decide(
 ) -> (Plan, Progress) {
     let (object, events) = (&composite.object, &mut pipeline.transcript.events);
     if object.is_paused() {
-        events.push(Event::normal("ReconciliationPaused", "Reconciliation is paused via the pause annotation"));
+        events.push(Event::normal(PAUSED_REASON, "Reconciliation is paused via the pause annotation"));
         return (Plan::default(), Progress::Paused);
     }
     if let Some(token) = object.annotation(RECONCILE_REQUEST_ANNOTATION) {

@@ -24,8 +24,8 @@ use crate::{
 
 /// The conditions that functions cannot set.
 const SYSTEM_CONDITIONS: [&str; 7] = ["Ready", "Synced", "Healthy", "UpToDate", "Responsive", INTERCEPTED, HELD];
-const CLAIM_CONDITION_TYPES: &[&str] = &["status", "claimConditionTypes"];
-const LAST_PUBLISHED: &[&str] = &["status", "connectionDetails", "lastPublishedTime"];
+pub(crate) const CLAIM_CONDITION_TYPES: &[&str] = &["status", "claimConditionTypes"];
+pub(crate) const LAST_PUBLISHED: &[&str] = &["status", "connectionDetails", "lastPublishedTime"];
 /// How many keys a message names.
 const NAMED: usize = 3;
 
@@ -83,8 +83,7 @@ impl Planned {
             )),
             (Progress::Preparing, None) => return Status::default(),
             (Progress::Paused, problem) => {
-                synced = Condition::new("Synced", Truth::False, "ReconcilePaused")
-                    .with_message("Reconciliation (including deletion) is paused via the pause annotation");
+                synced = paused();
                 problem
             }
             (Progress::Deleting, problem) => {
@@ -316,6 +315,12 @@ pub fn responsive(open_circuit: Option<String>) -> Condition {
         Some(why) => Condition::new("Responsive", Truth::False, "WatchCircuitOpen").with_message(why),
         None => Condition::new("Responsive", Truth::True, "WatchCircuitClosed"),
     }
+}
+
+/// The `Synced` condition of something that is paused.
+pub(crate) fn paused() -> Condition {
+    Condition::new("Synced", Truth::False, "ReconcilePaused")
+        .with_message("Reconciliation (including deletion) is paused via the pause annotation")
 }
 
 fn readiness(composed: &Composed) -> Condition {

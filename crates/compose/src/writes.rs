@@ -6,14 +6,15 @@
 
 use std::sync::Arc;
 
-use flatplane_object::{Id, Object, object};
+use flatplane_object::{Id, Object};
 use flatplane_plan::{Action, Event, Hold, Plan, Propagation, Write, skip::Part};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     children::Child,
     composite::{Composite, reference_list},
     intercepted::{mark, unmark},
+    managers,
     names::{self, CHILD_MANAGER_PREFIX, CLAIM_LABELS, COMPOSITE_LABEL, COMPOSITE_MANAGER, KEY_ANNOTATION},
     observe::{Observed, Referent, Role},
     planner::COMPOSE_REASON,
@@ -21,7 +22,6 @@ use crate::{
 
 /// The reason of the warning about an unwanted child that is kept because nobody controls it.
 pub const UNCONTROLLED_REASON: &str = "UncontrolledResource";
-const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 
 /// What becomes of an object that the composite refers to.
 #[derive(Debug, PartialEq, Eq)]
@@ -134,20 +134,14 @@ fn store_references(composite: &Composite, references: Value) -> Write {
         .to("update composed resource references")
 }
 
-/// A child from before server-side apply has managers that would keep its dropped fields for ever. They are all
-/// reset, and after the first apply the one that this leaves behind is removed.
 fn upgrade_managers(child: &Child, observed: &Observed) -> Option<Write> {
     let live = child.live.as_ref()?;
     observed.state.resources.get(&child.key).filter(|seen| seen.object.uid() == live.uid())?;
-    let entries = live.items(MANAGED_FIELDS);
-    let manager = |entry: &Value| entry.get("manager").and_then(Value::as_str).unwrap_or_default().to_owned();
-    let kept: Vec<Value> = if entries.iter().any(|entry| manager(entry).starts_with(CHILD_MANAGER_PREFIX)) {
-        entries.iter().filter(|entry| manager(entry) != "before-first-apply").cloned().collect()
-    } else {
-        vec![json!({})]
-    };
-    let purpose = format!("upgrade the managed fields of composed resource {:?}", child.key.as_str());
-    (kept != entries).then(|| Action::patch(live, object! {"metadata": {"managedFields": kept}}).to(purpose))
+    let patch = managers::upgrade(live, |manager| manager.starts_with(CHILD_MANAGER_PREFIX))?;
+    Some(
+        Action::patch(live, patch)
+            .to(format!("upgrade the managed fields of composed resource {:?}", child.key.as_str())),
+    )
 }
 
 pub(crate) fn apply_purpose(child: &Child) -> String {

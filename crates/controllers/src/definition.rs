@@ -1,4 +1,6 @@
-//! CompositeResourceDefinitions: each has a CRD, and a controller for its composites.
+//! CompositeResourceDefinitions: each has a CRD and a controller for its composites, and perhaps for its claims.
+
+mod side;
 
 use std::sync::Arc;
 
@@ -9,15 +11,13 @@ use flatplane_object::{Condition, Id, Kind, Object, Selector, condition::Status}
 use flatplane_plan::{Action, Event, Plan, Propagation, Reader, skip::Part};
 use serde_json::json;
 
+use self::side::{CLAIM, COMPOSITE, Side};
 use crate::{
+    claim::Claims,
     composite::{self, Composites},
     crd,
     status::{self, execute, warn_on_failure},
 };
-
-const FINALIZER: &str = "defined.apiextensions.crossplane.io";
-const ESTABLISH: &str = "EstablishComposite";
-const TERMINATE: &str = "TerminateComposite";
 
 pub(crate) struct Definitions {
     pub(crate) shared: composite::Shared,
@@ -34,111 +34,162 @@ impl Controller for Definitions {
     }
 
     async fn reconcile(&self, run: &Run, xrd: Arc<Object>) -> Result<(), Failure> {
+        let has_claims = claim_crd_name(&xrd).is_some() || xrd.has_finalizer(CLAIM.finalizer);
+        let sides = if has_claims { &[COMPOSITE, CLAIM][..] } else { &[COMPOSITE] };
         if xrd.is_deleting() {
-            return warn_on_failure(run, TERMINATE, self.terminate(run, xrd).await).await;
+            return self.terminate(run, &xrd, sides).await;
         }
         let mut held = (*xrd).clone();
-        held.add_finalizer(FINALIZER);
-        let result = match Action::update(&xrd, held, Part::Main) {
-            Some(update) => execute(run, &Plan::of([update.to("add composite resource finalizer")])).await.map(drop),
-            None => self.establish(run, &xrd).await,
-        };
-        warn_on_failure(run, ESTABLISH, result).await
+        sides.iter().for_each(|side| held.add_finalizer(side.finalizer));
+        if let Some(update) = Action::update(&xrd, held, Part::Main) {
+            let added = execute(run, &Plan::of([update.to("add composite resource finalizer")])).await;
+            return warn_on_failure(run, COMPOSITE.establish, added.map(drop)).await;
+        }
+        self.establish(run, &xrd, sides).await
     }
 
     fn forget(&self, engine: &Engine, xrd: &Id) {
-        engine.stop(&composite::controller_name(&xrd.name));
+        [COMPOSITE, CLAIM].iter().for_each(|side| engine.stop(&side.controller_name(&xrd.name)));
     }
 }
 
 impl Definitions {
-    async fn establish(&self, run: &Run, xrd: &Arc<Object>) -> Result<(), Failure> {
-        let crd = run.get(&Kind::crd().named(xrd.name())).await?;
-        let defined = define(run, xrd, crd.as_ref()).await;
-        // An edit that the server refuses leaves the CRD as it was, and its composites must still be looked after.
-        let watching = crd.and_then(|crd| self.serve(run, xrd, &crd)).map(|kind| (run.watch_health(&kind), kind));
-        let established = Condition::new("Established", Status::False, "ReconcileError");
-        let (established, kind) = match (&defined, watching) {
-            (Err(Failure::Error(error)), _) => (established.with_message(error), None),
-            (Ok(()), Some((Health::Refused(refusal), _))) => (established.with_message(refusal), None),
-            (Ok(()), Some((Health::Watching, kind))) => {
-                (Condition::new("Established", Status::True, "WatchingCompositeResource"), Some(kind))
+    async fn establish(&self, run: &Run, xrd: &Arc<Object>, sides: &[Side]) -> Result<(), Failure> {
+        let (mut conditions, mut types, mut result) = (Vec::new(), Vec::new(), Ok(()));
+        for side in sides {
+            let crd = match crd_name(run, xrd, side).await? {
+                Some(name) => run.get(&Kind::crd().named(&name)).await?,
+                None => return self.withdraw_claims(run, xrd).await,
+            };
+            let defined = warn_on_failure(run, side.establish, define(run, xrd, side, crd.as_ref()).await).await;
+            // An edit that the server refuses leaves the CRD as it was, and its objects must still be looked after.
+            let kind = crd.and_then(|crd| self.serve(run, xrd, side, &crd));
+            let failed = Condition::new(side.condition, Status::False, "ReconcileError");
+            match (&defined, kind.map(|kind| (run.watch_health(&kind), kind))) {
+                (Err(Failure::Error(error)), _) => conditions.push(failed.with_message(error)),
+                (Ok(()), Some((Health::Refused(refusal), _))) => conditions.push(failed.with_message(refusal)),
+                (Ok(()), Some((Health::Watching, kind))) => {
+                    conditions.push(Condition::new(side.condition, Status::True, side.watching));
+                    types.push((side.type_field, json!({"apiVersion": kind.api_version(), "kind": kind.name()})));
+                }
+                // The CRD or the watch will change in a moment, and wake us.
+                _ => {}
             }
-            // The CRD or the watch will change in a moment, and wake us.
-            _ => return defined,
-        };
-        let offered = xrd.get(&["spec", "claimNames"]).map(|_| {
-            Condition::new("Offered", Status::False, "ClaimsUnsupported").with_message(
-                "this version of Flatplane does not reconcile claims; create the composite resource itself",
-            )
+            result = result.and(defined);
+        }
+        let update = status::update(xrd, conditions, &run.now(), |xrd| {
+            types.into_iter().for_each(|(field, r#type)| xrd.set(&["status", "controllers", field], r#type));
         });
-        let update = status::update(xrd, [established].into_iter().chain(offered), &run.now(), |xrd| {
-            if let Some(kind) = kind {
-                let r#type = json!({"apiVersion": kind.api_version(), "kind": kind.name()});
-                xrd.set(&["status", "controllers", "compositeResourceType"], r#type);
-            }
-        });
-        execute(run, &Plan::of(update)).await.and(defined)
+        warn_on_failure(run, COMPOSITE.establish, execute(run, &Plan::of(update)).await.map(drop)).await.and(result)
     }
 
-    /// Runs the controller of the composites that `crd` stores, if it is this XRD's and is served. Returns their kind.
-    fn serve(&self, run: &Run, xrd: &Object, crd: &Object) -> Option<Kind> {
+    /// Forgets the claims of an XRD that has neither their names nor their CRD any more.
+    async fn withdraw_claims(&self, run: &Run, xrd: &Arc<Object>) -> Result<(), Failure> {
+        let update = status::update(xrd, [], &run.now(), |xrd| {
+            xrd.remove_condition(CLAIM.condition);
+            xrd.remove(&["status", "controllers", CLAIM.type_field]);
+        });
+        match update {
+            Some(update) => execute(run, &Plan::of([update])).await.map(drop),
+            None => release(run, xrd, &CLAIM).await,
+        }
+    }
+
+    /// Runs the controller of the objects that `crd` stores, if it is this XRD's and is served. Returns their kind.
+    fn serve(&self, run: &Run, xrd: &Object, side: &Side, crd: &Object) -> Option<Kind> {
         let Some(kind) = stored_kind(crd).filter(|_| crd.is_controlled_by(xrd) && crd::is_established(crd)) else {
-            run.engine().stop(&composite::controller_name(xrd.name()));
+            run.engine().stop(&side.controller_name(xrd.name()));
             return None;
         };
-        run.engine().start(Arc::new(Composites::new(xrd.name(), kind.clone(), self.shared.clone())));
+        run.engine().start(if side.is_claim {
+            Arc::new(Claims::new(xrd.name(), kind.clone()))
+        } else {
+            Arc::new(Composites::new(xrd.name(), kind.clone(), self.shared.clone()))
+        });
         Some(kind)
     }
 
-    /// Deletes the composites, waits for them to go, and then deletes the CRD.
-    async fn terminate(&self, run: &Run, xrd: Arc<Object>) -> Result<(), Failure> {
-        if !xrd.has_finalizer(FINALIZER) {
-            return Ok(());
-        }
-        let terminating = Condition::new("Established", Status::False, "TerminatingCompositeResource");
-        if let Some(update) = status::update(&xrd, [terminating], &run.now(), |_| {}) {
-            return execute(run, &Plan::of([update])).await.map(drop);
-        }
-        // Deleting with `--cascade=orphan` asks to keep the CRD: the garbage collector is about to release it.
-        if xrd.has_finalizer("orphan") {
-            return Ok(());
-        }
-        let crd = run.get_live(&Kind::crd().named(xrd.name())).await?.filter(|crd| crd.is_controlled_by(&xrd));
-        let Some(crd) = crd else {
-            run.engine().stop(&composite::controller_name(xrd.name()));
-            let mut released = (*xrd).clone();
-            released.remove_finalizer(FINALIZER);
-            let update = Action::update(&xrd, released, Part::Main)
-                .map(|update| update.to("remove composite resource finalizer"));
-            return execute(run, &Plan::of(update)).await.map(drop);
+    /// Ends the claims and then the composites, so that each claim's delete policy decides on its own composite.
+    async fn terminate(&self, run: &Run, xrd: &Arc<Object>, sides: &[Side]) -> Result<(), Failure> {
+        let held: Vec<&Side> = sides.iter().filter(|side| xrd.has_finalizer(side.finalizer)).collect();
+        let Some(&last) = held.last() else { return Ok(()) };
+        let terminating = held.iter().map(|side| Condition::new(side.condition, Status::False, side.terminating));
+        let result = async {
+            if let Some(update) = status::update(xrd, terminating, &run.now(), |_| {}) {
+                return execute(run, &Plan::of([update])).await.map(drop);
+            }
+            // Deleting with `--cascade=orphan` asks to keep the CRDs: the garbage collector is about to release them.
+            if xrd.has_finalizer("orphan") {
+                return Ok(());
+            }
+            // A claim may wait for its composite, whose controller is not running after a restart.
+            if let Some(crd) = run.get(&Kind::crd().named(xrd.name())).await?.filter(|_| last.is_claim) {
+                self.serve(run, xrd, &COMPOSITE, &crd);
+            }
+            self.end(run, xrd, last).await
         };
+        warn_on_failure(run, last.terminate, result.await).await
+    }
 
-        let mut composites = Vec::new();
-        if let Some(all) = self.serve(run, &xrd, &crd).map(Selector::all) {
-            composites = run.list(&all).await?;
-            if composites.is_empty() {
-                composites = run.list_live(&all).await?;
+    /// Deletes the objects of one side, waits for them to go, and then deletes their CRD.
+    async fn end(&self, run: &Run, xrd: &Arc<Object>, side: &Side) -> Result<(), Failure> {
+        let crd = match crd_name(run, xrd, side).await? {
+            Some(name) => run.get_live(&Kind::crd().named(&name)).await?,
+            None => None,
+        };
+        let Some(crd) = crd.filter(|crd| crd.is_controlled_by(xrd)) else { return release(run, xrd, side).await };
+
+        let mut objects = Vec::new();
+        if let Some(all) = self.serve(run, xrd, side, &crd).map(Selector::all) {
+            objects = run.list(&all).await?;
+            if objects.is_empty() {
+                objects = run.list_live(&all).await?;
             }
         }
-        let doomed = if composites.is_empty() { std::slice::from_ref(&crd) } else { composites.as_slice() };
+        let doomed = if objects.is_empty() { std::slice::from_ref(&crd) } else { objects.as_slice() };
         let deletes = doomed.iter().filter(|object| !object.is_deleting()).map(|object| {
             Action::Delete { live: object.clone(), propagation: Propagation::Background }
                 .to(format!("delete {}", object.id()))
         });
         let mut plan = Plan::of(deletes);
-        if !composites.is_empty() {
-            plan.events.push(Event::normal(TERMINATE, "waiting for defined composite resources to be deleted"));
+        if !objects.is_empty() {
+            plan.events
+                .push(Event::normal(side.terminate, format!("waiting for defined {}s to be deleted", side.noun)));
         }
         execute(run, &plan).await.map(drop)
     }
 }
 
-/// Writes the XRD's CRD.
-async fn define(run: &Run, xrd: &Object, live: Option<&Arc<Object>>) -> Result<(), Failure> {
-    let cannot_render =
-        |why: String| Failure::Error(format!("cannot render composite resource CustomResourceDefinition: {why}"));
-    let desired = xrd::composite_crd(xrd).map_err(|error| cannot_render(error.to_string()))?;
+/// Stops the controller of one side, and removes its finalizer.
+async fn release(run: &Run, xrd: &Arc<Object>, side: &Side) -> Result<(), Failure> {
+    run.engine().stop(&side.controller_name(xrd.name()));
+    let mut released = (**xrd).clone();
+    released.remove_finalizer(side.finalizer);
+    let update = Action::update(xrd, released, Part::Main);
+    execute(run, &Plan::of(update.map(|update| update.to(format!("remove {} finalizer", side.noun))))).await.map(drop)
+}
+
+fn claim_crd_name(xrd: &Object) -> Option<String> {
+    Some(format!("{}.{}", xrd.text(&["spec", "claimNames", "plural"])?, xrd.text(&["spec", "group"])?))
+}
+
+/// The name of a side's CRD. Claims outlast `spec.claimNames`, and theirs is then the other CRD that `xrd` controls.
+async fn crd_name(run: &Run, xrd: &Object, side: &Side) -> Result<Option<String>, Failure> {
+    if !side.is_claim {
+        return Ok(Some(xrd.name().to_owned()));
+    }
+    if let Some(name) = claim_crd_name(xrd) {
+        return Ok(Some(name));
+    }
+    let all = run.list(&Selector::all(Kind::crd())).await?;
+    Ok(all.iter().find(|crd| crd.is_controlled_by(xrd) && crd.name() != xrd.name()).map(|crd| crd.name().to_owned()))
+}
+
+/// Writes a side's CRD.
+async fn define(run: &Run, xrd: &Object, side: &Side, live: Option<&Arc<Object>>) -> Result<(), Failure> {
+    let noun = side.noun;
+    let cannot_render = |why: String| Failure::Error(format!("cannot render {noun} CustomResourceDefinition: {why}"));
+    let desired = (side.render)(xrd).map_err(|error| cannot_render(error.to_string()))?;
     let typed: Xrd = xrd.decode().map_err(|error| cannot_render(error.to_string()))?;
     let stored = typed.spec.versions.iter().find(|version| version.referenceable);
     if let Some(version) = stored.filter(|version| !version.served) {
@@ -152,8 +203,7 @@ async fn define(run: &Run, xrd: &Object, live: Option<&Arc<Object>>) -> Result<(
             other.name
         )));
     }
-    let applied =
-        Event::normal(ESTABLISH, format!("Applied composite resource CustomResourceDefinition: {}", desired.name()));
+    let applied = Event::normal(side.establish, format!("Applied {noun} CustomResourceDefinition: {}", desired.name()));
     let write = crd::write(desired, live, &["labels", "annotations", "ownerReferences"]);
     execute(run, &Plan::of(write.map(|write| write.announcing(applied)))).await?;
     match live.and_then(|live| live.condition("NamesAccepted")).filter(|names| names.status == Status::False) {

@@ -1,5 +1,6 @@
 //! One module per kind: definitions, revisions and composites.
 
+mod claim;
 mod composite;
 mod composition;
 pub mod crd;
@@ -18,7 +19,7 @@ use flatplane_engine::{Breaker, Controller};
 
 use crate::functions::Resolver;
 
-/// The controllers that always run. Those of composites are started by their definitions.
+/// The controllers that always run. Those of composites and claims are started by their definitions.
 pub fn controllers(functions: Arc<Resolver>, polling: Polling, breaker: Breaker) -> Vec<Arc<dyn Controller>> {
     let intercepts = Arc::<intercepts::Table>::default();
     vec![

@@ -1,13 +1,13 @@
 //! Publishes a run's Kubernetes events, without repeating them and without writing at rest.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::{Arc, atomic::Ordering},
 };
 
 use flatplane_object::{Object, object};
-use flatplane_plan::{Action, Event, Plan};
+use flatplane_plan::{Action, Event, Plan, Reader};
 
 use crate::Engine;
 
@@ -38,27 +38,35 @@ impl Told {
 }
 
 pub(crate) async fn publish(engine: &Engine, controller: &str, owner: &Object, events: &[Event]) {
-    let namespace = owner.namespace().unwrap_or("default");
-    if namespace == "default" && engine.0.restricts_events.load(Ordering::Relaxed) {
-        return;
-    }
     let run = engine.once();
-    let (kind, now) = (owner.kind(), run.now());
-    let writes = events.iter().map(|event| {
+    // These are read outside the owner's run, which must not wake for them.
+    let mut others = BTreeMap::new();
+    for id in events.iter().filter_map(|event| event.about.as_ref()) {
+        if !others.contains_key(id) {
+            others.insert(id, run.get(id).await.ok().flatten());
+        }
+    }
+    let now = run.now();
+    let writes = events.iter().filter_map(|event| {
+        let subject = event.about.as_ref().map_or(Some(owner), |id| others.get(id)?.as_deref())?;
+        let (kind, namespace) = (subject.kind(), subject.namespace().unwrap_or("default"));
+        if namespace == "default" && engine.0.restricts_events.load(Ordering::Relaxed) {
+            return None;
+        }
         let message = event.message.get(..event.message.floor_char_boundary(LONGEST_MESSAGE));
         let event = object! {
             "apiVersion": "v1",
             "kind": "Event",
             "metadata": {
-                "name": format!("{:.200}.{:016x}", owner.name(), fastrand::u64(..)),
+                "name": format!("{:.200}.{:016x}", subject.name(), fastrand::u64(..)),
                 "namespace": namespace,
             },
             "involvedObject": {
                 "apiVersion": kind.api_version(),
                 "kind": kind.name(),
-                "namespace": owner.namespace(),
-                "name": owner.name(),
-                "uid": owner.uid(),
+                "namespace": subject.namespace(),
+                "name": subject.name(),
+                "uid": subject.uid(),
             },
             "type": event.r#type(),
             "reason": event.reason,
@@ -69,7 +77,7 @@ pub(crate) async fn publish(engine: &Engine, controller: &str, owner: &Object, e
             "lastTimestamp": now,
             "count": 1,
         };
-        Action::Create(Arc::new(event)).to("record an event")
+        Some(Action::Create(Arc::new(event)).to("record an event"))
     });
     if let Some(complaint) = run.execute(&Plan::of(writes)).await.complaint() {
         tracing::debug!("{complaint}");

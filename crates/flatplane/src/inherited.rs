@@ -52,6 +52,9 @@ pub(crate) struct Core {
     watch_cache_namespaced: Option<bool>,
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    enable_ssa_claims: Option<bool>,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     enable_composition_webhook_schema_validation: Option<bool>,
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
@@ -117,6 +120,10 @@ impl Core {
             (
                 self.enable_deployment_runtime_configs == Some(false),
                 "--enable-deployment-runtime-configs=false is not supported: a package's runtime config always applies",
+            ),
+            (
+                self.enable_ssa_claims == Some(false),
+                "--enable-ssa-claims=false is not supported: a claim's composite is always written by server-side apply",
             ),
             (
                 self.enable_external_secret_stores == Some(true),

@@ -88,6 +88,8 @@ pub enum Propagation {
     Background,
     /// Its dependents stay.
     Orphan,
+    /// None is sent, so a finalizer `orphan` or `foregroundDeletion` on the object decides. A policy would remove it.
+    Unspecified,
 }
 
 impl Propagation {
@@ -97,6 +99,7 @@ impl Propagation {
             Self::Foreground => "Foreground",
             Self::Background => "Background",
             Self::Orphan => "Orphan",
+            Self::Unspecified => "",
         }
     }
 

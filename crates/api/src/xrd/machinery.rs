@@ -1,34 +1,25 @@
-//! The fields and columns that every composite resource has, by scope.
+//! The fields and columns that every composite resource has, by scope, and those of every claim.
 //!
 //! They equal Crossplane's to the letter, descriptions included, so that taking over a cluster rewrites no CRD.
 
 use flatplane_object::Map;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Scope, UpdatePolicy};
+use super::{DeletePolicy, Scope, UpdatePolicy};
 use crate::crd::Column;
 
 /// The properties that are added to `spec`.
 pub(super) fn spec(scope: Scope, default_policy: Option<UpdatePolicy>) -> Map {
-    let selector = json!({
-        "type": "object",
-        "required": ["matchLabels"],
-        "properties": {"matchLabels": {"type": "object", "additionalProperties": {"type": "string"}}},
-    });
-    let mut policy = map([("type", json!("string")), ("enum", json!([UpdatePolicy::Automatic, UpdatePolicy::Manual]))]);
-    policy.extend(default_policy.map(|default| ("default".into(), json!(default))));
     // A namespaced composite's children are in its own namespace.
     let optional: &[&str] = if scope == Scope::Namespaced { &["name"] } else { &["name", "namespace"] };
     let reference = strings(&["apiVersion", "kind"], optional);
 
-    let mut fields = map([
-        ("compositionRef", strings(&["name"], &[])),
-        ("compositionSelector", selector.clone()),
-        ("compositionRevisionRef", strings(&["name"], &[])),
-        ("compositionRevisionSelector", selector),
-        ("compositionUpdatePolicy", policy.into()),
-        ("resourceRefs", json!({"type": "array", "x-kubernetes-list-type": "atomic", "items": reference})),
-    ]);
+    let mut fields = selection(default_policy);
+    fields.extend(map([(
+        "resourceRefs",
+        json!({"type": "array", "x-kubernetes-list-type": "atomic", "items": reference}),
+    )]));
     if scope == Scope::LegacyCluster {
         fields.extend(map([
             ("claimRef", strings(&["apiVersion", "kind", "namespace", "name"], &[])),
@@ -38,6 +29,33 @@ pub(super) fn spec(scope: Scope, default_policy: Option<UpdatePolicy>) -> Map {
     }
     let description = "Configures how Crossplane will reconcile this composite resource";
     map([("crossplane", json!({"type": "object", "description": description, "properties": fields}))])
+}
+
+/// The properties that are added to a claim's `spec`.
+pub(super) fn claim_spec(default_policy: Option<DeletePolicy>) -> Map {
+    let mut fields = selection(None);
+    fields.extend(map([
+        ("compositeDeletePolicy", choice([DeletePolicy::Background, DeletePolicy::Foreground], default_policy)),
+        ("resourceRef", strings(&["apiVersion", "kind", "name"], &[])),
+        ("writeConnectionSecretToRef", strings(&["name"], &[])),
+    ]));
+    fields
+}
+
+/// The properties that choose a Composition and a revision.
+fn selection(default_policy: Option<UpdatePolicy>) -> Map {
+    let selector = json!({
+        "type": "object",
+        "required": ["matchLabels"],
+        "properties": {"matchLabels": {"type": "object", "additionalProperties": {"type": "string"}}},
+    });
+    map([
+        ("compositionRef", strings(&["name"], &[])),
+        ("compositionSelector", selector.clone()),
+        ("compositionRevisionRef", strings(&["name"], &[])),
+        ("compositionRevisionSelector", selector),
+        ("compositionUpdatePolicy", choice([UpdatePolicy::Automatic, UpdatePolicy::Manual], default_policy)),
+    ])
 }
 
 /// The properties that are added to `status`.
@@ -82,6 +100,23 @@ pub(super) fn columns(scope: Scope) -> [Column; 5] {
         Column::text("COMPOSITIONREVISION", &format!("{machinery}.compositionRevisionRef.name")).wide(),
         Column::age(),
     ]
+}
+
+/// The same for a claim.
+pub(super) fn claim_columns() -> [Column; 4] {
+    [
+        Column::condition("SYNCED", "Synced"),
+        Column::condition("READY", "Ready"),
+        Column::text("CONNECTION-SECRET", ".spec.writeConnectionSecretToRef.name"),
+        Column::age(),
+    ]
+}
+
+/// The schema of a string that is one of `values`.
+fn choice<T: Serialize>(values: [T; 2], default: Option<T>) -> Value {
+    let mut schema = map([("type", json!("string")), ("enum", json!(values))]);
+    schema.extend(default.map(|default| ("default".into(), json!(default))));
+    schema.into()
 }
 
 /// The schema of an object whose fields are all strings.

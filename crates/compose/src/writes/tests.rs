@@ -1,5 +1,5 @@
 use flatplane_api::xrd::Scope;
-use flatplane_object::Kind;
+use flatplane_object::{Kind, object};
 
 use super::*;
 use crate::{

@@ -1,7 +1,7 @@
 //! A planned write as an HTTP request, with its preconditions.
 
 use flatplane_object::{Object, object};
-use flatplane_plan::{Action, User, Write, WriteError, skip::Part};
+use flatplane_plan::{Action, Propagation, User, Write, WriteError, skip::Part};
 use http::Method;
 use serde_json::Value;
 
@@ -41,6 +41,7 @@ impl<'a> Request<'a> {
             Action::Apply { desired, part, .. } | Action::Update { desired, part, .. } => ((**desired).clone(), *part),
             Action::Create(desired) => ((**desired).clone(), Part::Main),
             Action::Patch { patch, part, .. } => (patch.clone(), *part),
+            Action::Delete { propagation: Propagation::Unspecified, .. } => (Object::default(), Part::Main),
             Action::Delete { propagation, .. } => (object! {"propagationPolicy": propagation.name()}, Part::Main),
         };
         if let Some(live) = live {
@@ -109,7 +110,6 @@ mod tests {
     use std::sync::Arc;
 
     use flatplane_object::Kind;
-    use flatplane_plan::Propagation;
     use serde_json::json;
 
     use super::*;

@@ -134,7 +134,8 @@ impl Scene {
         let children = planned.children().to_vec();
 
         // A file need not spell out the owner references that the controller goes by.
-        events.extend(planned.plan.events.iter().filter(|event| event.reason != UNCONTROLLED_REASON).cloned());
+        let own = planned.plan.events.iter().filter(|event| event.about.is_none());
+        events.extend(own.filter(|event| event.reason != UNCONTROLLED_REASON).cloned());
         events.extend(status.plan.events.iter().cloned());
         let unready = children.iter().filter(|child| !child.ready);
         events.extend(unready.map(|child| {

@@ -1,4 +1,4 @@
-//! Derives a composite resource's CRD from its XRD.
+//! Derives the CRDs of a composite resource and of its claim from their XRD.
 
 use flatplane_object::{DecodeError, Map, Object, object};
 use serde_json::{Value, json};
@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::{Scope, Version, Xrd, machinery, openapi};
 use crate::{
     common::set_controller,
-    crd::{self, Definition},
+    crd::{self, Column, Definition, Names},
 };
 
-/// A composite's name is also a label's value.
+/// A composite's or a claim's name is also a label's value.
 const MAX_NAME_LENGTH: i64 = 63;
 
 /// Why an XRD defines no CRD.
@@ -34,18 +34,71 @@ pub enum Error {
         /// What its value must be.
         problem: String,
     },
+    /// It offers no claim.
+    #[error("invalid resource claim names: spec.claimNames is missing")]
+    NoClaim,
+    /// The claim has a name of the composite's.
+    #[error("invalid resource claim names: {0:?} conflicts with composite resource name")]
+    SameName(String),
+}
+
+/// What tells the two CRDs of an XRD apart.
+struct Form {
+    names: Names,
+    category: &'static str,
+    scope: crd::Scope,
+    spec: Map,
+    status: Map,
+    columns: Vec<Column>,
 }
 
 /// The CRD of the composite resource that `xrd` defines, controlled by it, with its spec as the API server stores it.
 pub fn composite_crd(xrd: &Object) -> Result<Object, Error> {
     let typed: Xrd = xrd.decode()?;
-    let versions = typed.spec.versions.iter().map(|version| crd_version(&typed, version)).collect::<Result<_, _>>()?;
-    let scope = if typed.scope() == Scope::Namespaced { crd::Scope::Namespaced } else { crd::Scope::Cluster };
-    let super::Spec { group, mut names, conversion, metadata, .. } = typed.spec;
-    names.categories.push("composite".into());
+    let scope = typed.scope();
+    let form = Form {
+        names: typed.spec.names.clone(),
+        category: "composite",
+        scope: if scope == Scope::Namespaced { crd::Scope::Namespaced } else { crd::Scope::Cluster },
+        spec: machinery::spec(scope, typed.spec.default_composition_update_policy),
+        status: machinery::status(scope),
+        columns: machinery::columns(scope).into(),
+    };
+    let mut crd = derive(xrd, typed, form)?;
+    crd.set(&["metadata", "name"], xrd.name());
+    Ok(crd)
+}
+
+/// The same for the claim that `xrd` offers.
+pub fn claim_crd(xrd: &Object) -> Result<Object, Error> {
+    let typed: Xrd = xrd.decode()?;
+    let names = typed.spec.claim_names.clone().ok_or(Error::NoClaim)?;
+    let each = |names: &Names| {
+        let Names { kind, plural, singular, list_kind, .. } = names.clone();
+        [kind, plural, singular.unwrap_or_default(), list_kind.unwrap_or_default()]
+    };
+    let mut pairs = each(&names).into_iter().zip(each(&typed.spec.names));
+    if let Some((name, _)) = pairs.find(|(claim, composite)| !claim.is_empty() && claim == composite) {
+        return Err(Error::SameName(name));
+    }
+    let form = Form {
+        names,
+        category: "claim",
+        scope: crd::Scope::Namespaced,
+        spec: machinery::claim_spec(typed.spec.default_composite_delete_policy),
+        status: machinery::status(Scope::LegacyCluster),
+        columns: machinery::claim_columns().into(),
+    };
+    derive(xrd, typed, form)
+}
+
+fn derive(xrd: &Object, typed: Xrd, form: Form) -> Result<Object, Error> {
+    let super::Spec { group, versions, conversion, metadata, .. } = typed.spec;
+    let versions = versions.iter().map(|version| crd_version(&form, version)).collect::<Result<_, _>>()?;
+    let Form { mut names, category, scope, .. } = form;
+    names.categories.push(category.into());
 
     let mut crd = Definition { group, names, scope, versions, conversion }.into_object();
-    crd.set(&["metadata", "name"], xrd.name());
     let metadata = metadata.unwrap_or_default();
     for (key, value) in xrd.labels().into_iter().chain(metadata.labels) {
         crd.set(&["metadata", "labels", &key], value);
@@ -57,7 +110,7 @@ pub fn composite_crd(xrd: &Object) -> Result<Object, Error> {
     Ok(crd)
 }
 
-fn crd_version(xrd: &Xrd, version: &Version) -> Result<crd::Version, Error> {
+fn crd_version(form: &Form, version: &Version) -> Result<crd::Version, Error> {
     let written = version.schema.as_ref().and_then(|schema| schema.open_api_v3_schema.as_ref());
     let written = written.ok_or_else(|| Error::NoSchema { version: version.name.clone() })?;
     let user = openapi::normalize(written).map_err(|error| Error::InvalidSchema {
@@ -65,8 +118,6 @@ fn crd_version(xrd: &Xrd, version: &Version) -> Result<crd::Version, Error> {
         field: format!("schema.openAPIV3Schema{}", error.path),
         problem: error.message,
     })?;
-    let scope = xrd.scope();
-    let spec = machinery::spec(scope, xrd.spec.default_composition_update_policy);
     let scale = version.subresources.as_ref().and_then(|subresources| subresources.scale.as_ref());
     Ok(crd::Version {
         name: version.name.clone(),
@@ -74,10 +125,9 @@ fn crd_version(xrd: &Xrd, version: &Version) -> Result<crd::Version, Error> {
         storage: version.referenceable,
         deprecated: version.deprecated.unwrap_or_default(),
         deprecation_warning: version.deprecation_warning.clone(),
-        schema: json!({"openAPIV3Schema": schema(user.into(), spec, machinery::status(scope))}),
+        schema: json!({"openAPIV3Schema": schema(user.into(), form.spec.clone(), form.status.clone())}),
         subresources: scale.map_or_else(|| json!({"status": {}}), |scale| json!({"status": {}, "scale": scale})),
-        additional_printer_columns: [version.additional_printer_columns.as_slice(), &machinery::columns(scope)]
-            .concat(),
+        additional_printer_columns: [version.additional_printer_columns.as_slice(), &form.columns].concat(),
     })
 }
 

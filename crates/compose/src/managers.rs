@@ -1,0 +1,19 @@
+//! Moves an object from client-side to server-side apply.
+
+use flatplane_object::{Object, object};
+use serde_json::{Value, json};
+
+/// The patch, if any, that must go before our next apply to `live`.
+///
+/// An object from before server-side apply has managers that would keep its dropped fields for ever. They are all
+/// reset, and after the first apply the one that this leaves behind is removed.
+pub(crate) fn upgrade(live: &Object, is_ours: impl Fn(&str) -> bool) -> Option<Object> {
+    let entries = live.items(&["metadata", "managedFields"]);
+    let manager = |entry: &Value| entry.get("manager").and_then(Value::as_str).unwrap_or_default().to_owned();
+    let kept: Vec<Value> = if entries.iter().any(|entry| is_ours(&manager(entry))) {
+        entries.iter().filter(|entry| manager(entry) != "before-first-apply").cloned().collect()
+    } else {
+        vec![json!({})]
+    };
+    (kept != entries).then(|| object! {"metadata": {"managedFields": kept}})
+}
