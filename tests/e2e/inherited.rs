@@ -10,6 +10,7 @@ fn a_flag_that_would_do_harm_if_ignored_is_refused() {
         "--watch-cache-namespaced",
         "--enable-deployment-runtime-configs=false",
         "--enable-external-secret-stores",
+        "--enable-ssa-claims=false",
         "--enable-composition-webhook-schema-validation",
         "--registry=registry.test",
         "--circuit-breaker-burst=0",

@@ -27,6 +27,7 @@ mod intercepts;
 mod kcl;
 mod managed;
 mod operating;
+mod operations;
 mod packages;
 mod packaging;
 mod pods;

@@ -9,6 +9,9 @@ use crate::{
     package::{self, PackageKind},
 };
 
+/// The annotation of a Function that holds its `HOST:PORT`.
+pub const ENDPOINT: &str = "flatplane.dev/endpoint";
+
 /// Function, at its stored version.
 pub fn kind() -> Kind {
     PackageKind::Function.kind()

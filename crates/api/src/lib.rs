@@ -14,6 +14,7 @@ pub mod image_config;
 pub mod intercept;
 pub mod lock;
 pub mod managed;
+pub mod operation;
 pub mod package;
 pub mod provider;
 pub mod revision;
@@ -46,5 +47,10 @@ pub fn crds() -> Vec<Object> {
         intercept::definition(),
         intercept::message_definition(),
     ];
-    definitions.into_iter().chain(usage::definitions()).map(crd::Definition::into_object).collect()
+    definitions
+        .into_iter()
+        .chain(usage::definitions())
+        .chain(operation::definitions())
+        .map(crd::Definition::into_object)
+        .collect()
 }

@@ -1,4 +1,4 @@
-//! Runs a pipeline and plans a composite, or a [`claim`].
+//! Runs a pipeline and plans a composite, a [`claim`] or an [`operation`].
 //!
 //! ```text
 //! select ─→ observe ─→ pipeline ─→ children ─→ writes ─→ (executed elsewhere) ─→ status
@@ -15,6 +15,7 @@ mod intercepted;
 mod managers;
 pub mod names;
 mod observe;
+pub mod operation;
 mod pipeline;
 mod planner;
 mod requirements;

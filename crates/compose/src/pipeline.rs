@@ -65,6 +65,9 @@ pub(crate) struct Transcript {
     pub(crate) failed: Option<(usize, bool)>,
     pub(crate) interception: Option<Interception>,
     pub(crate) outputs: Vec<Output>,
+    /// The output of each step that had one. Only an Operation keeps them.
+    pub(crate) reports: Vec<(String, Map)>,
+    is_operation: bool,
     /// The steps that made or changed each desired child.
     authors: BTreeMap<Key, Vec<String>>,
 }
@@ -72,6 +75,10 @@ pub(crate) struct Transcript {
 impl Transcript {
     pub(crate) fn starting_with(context: Map) -> Self {
         Self { context: Some(context), ..Self::default() }
+    }
+
+    pub(crate) fn of_operation() -> Self {
+        Self { is_operation: true, ..Self::starting_with(Map::new()) }
     }
 
     /// Names a desired child and the steps that it came from.
@@ -115,6 +122,7 @@ impl Transcript {
         }
         for Finding { severity, message, reason, target } in &response.results {
             let reason = reason.as_deref().filter(|reason| !reason.is_empty()).unwrap_or(COMPOSE_REASON);
+            let reason = if self.is_operation { "RunPipelineStep" } else { reason };
             let message = self.quote(message);
             match (target, severity) {
                 (Target::CompositeAndClaim, Severity::Normal) => {
@@ -137,6 +145,8 @@ impl Transcript {
                 ),
             });
         }
+        self.reports
+            .extend(response.output.iter().filter(|_| self.is_operation).map(|it| (step.to_owned(), it.clone())));
         Ok(())
     }
 }
@@ -157,7 +167,8 @@ impl Pipeline<'_> {
             let mut request = Request { observed: observed.clone(), desired, context, input, ..Request::default() };
             let response = self.call(step, &mut request).await.map_err(|why| {
                 self.transcript.failed = Some((index, false));
-                format!("cannot run Composition pipeline step {:?}: {why}", step.step)
+                let what = if self.transcript.is_operation { "failed to invoke" } else { "cannot run Composition" };
+                format!("{what} pipeline step {:?}: {why}", step.step)
             })?;
             let recorded = self.transcript.record(&step.step, &request.desired, &response);
             recorded.inspect_err(|_| self.transcript.failed = Some((index, true)))?;

@@ -1,4 +1,4 @@
-//! One module per kind: definitions, revisions and composites.
+//! One module per kind: definitions, revisions, composites, claims, Usages and Operations.
 
 mod claim;
 mod composite;
@@ -7,6 +7,7 @@ pub mod crd;
 mod definition;
 pub mod functions;
 mod intercepts;
+pub mod operations;
 mod restless;
 mod revision;
 pub mod status;

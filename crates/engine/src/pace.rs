@@ -48,6 +48,7 @@ impl Pace {
         }
         let planned = match deadline {
             Some(Deadline::After(delay)) => Some(delay.mul_f64(0.9 + 0.2 * fastrand::f64())),
+            Some(Deadline::Exactly(delay)) => Some(delay),
             Some(Deadline::Backoff) | None => None,
         };
         let backoff = if retry {

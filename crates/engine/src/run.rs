@@ -60,6 +60,10 @@ impl Record {
     pub(crate) fn add_deadline(&mut self, deadline: Deadline) {
         self.deadline = Some(match (self.deadline, deadline) {
             (Some(Deadline::After(earlier)), Deadline::After(later)) => Deadline::After(earlier.min(later)),
+            (
+                Some(Deadline::After(earlier) | Deadline::Exactly(earlier)),
+                Deadline::After(later) | Deadline::Exactly(later),
+            ) => Deadline::Exactly(earlier.min(later)),
             (Some(Deadline::Backoff), _) => Deadline::Backoff,
             _ => deadline,
         });

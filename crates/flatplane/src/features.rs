@@ -1,10 +1,10 @@
-//! The gates of Usages, and the controllers behind them.
+//! The gates of Usages and Operations, and the controllers behind them.
 
 use std::sync::Arc;
 
 use anyhow::ensure;
 use clap::{ArgAction, builder::BoolishValueParser};
-use flatplane_controllers::usages;
+use flatplane_controllers::{functions::Resolver, operations, usages};
 use flatplane_engine::Controller;
 
 #[derive(clap::Args)]
@@ -19,6 +19,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "BOOL", default_value_t = false, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     pub(crate) enable_provider_deletion_protection: bool,
+    /// Reconcile Operations, CronOperations and WatchOperations.
+    #[arg(long, value_name = "BOOL", default_value_t = false, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    enable_operations: bool,
     #[arg(skip)]
     has_no_webhook: bool,
 }
@@ -29,11 +33,13 @@ impl Args {
         self.has_no_webhook = true;
     }
 
-    pub(crate) fn controllers(&self) -> anyhow::Result<Vec<Arc<dyn Controller>>> {
+    pub(crate) fn controllers(&self, functions: &Arc<Resolver>) -> anyhow::Result<Vec<Arc<dyn Controller>>> {
         ensure!(
             self.enable_usages || !self.enable_provider_deletion_protection,
             "provider deletion protection requires usages to be enabled (--enable-usages)"
         );
-        Ok((self.enable_usages && !self.has_no_webhook).then(usages::controllers).into_iter().flatten().collect())
+        let usages = (self.enable_usages && !self.has_no_webhook).then(usages::controllers);
+        let operations = self.enable_operations.then(|| operations::controllers(functions.clone()));
+        Ok(usages.into_iter().chain(operations).flatten().collect())
     }
 }

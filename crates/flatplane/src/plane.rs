@@ -123,7 +123,7 @@ impl Plane {
         let mut controllers = flatplane_controllers::controllers(functions.clone(), polling, breaker);
         let runtime = args.runtimes.settings(functions, &packages.service_account);
         controllers.extend(flatplane_packages::controllers(&packages, &runtime));
-        controllers.extend(args.features.controllers()?);
+        controllers.extend(args.features.controllers(&functions)?);
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
     }
 

@@ -21,6 +21,8 @@ pub struct Response {
     pub requirements: Option<Requirements>,
     /// Conditions to set on the composite.
     pub conditions: Vec<TargetedCondition>,
+    /// What an Operation keeps in its status.
+    pub output: Option<Map>,
     /// What a built-in read besides the request, also if it then failed. The protocol has no such field.
     pub sources: Vec<Source>,
 }

@@ -155,13 +155,7 @@ impl Establisher<'_> {
     /// The UID of the live object, and the write that it may need.
     async fn plan(&self, mut desired: Object, heir: &Heir<'_>) -> Result<(Option<String>, Option<Write>), Failure> {
         let id = desired.id();
-        let live = self.run.get(&id).await.map_err(|error| match error {
-            ReadError::UnknownKind(kind) if kind.group() == "ops.crossplane.io" => cannot(
-                &id,
-                "this version of Flatplane does not run Operations, and installs no part of a package that holds one",
-            ),
-            error => cannot(&id, error),
-        })?;
+        let live = self.run.get(&id).await.map_err(|error| cannot(&id, error))?;
         let action = match &live {
             None => {
                 heir.found(&mut desired);

@@ -31,6 +31,8 @@ pub struct Hold {
 pub enum Deadline {
     /// An answer expires after about this long, or it is the time between polls.
     After(Duration),
+    /// Something is due after just this long.
+    Exactly(Duration),
     /// Something is awaited that no watch reports: soon at first, then less often.
     Backoff,
 }

@@ -23,6 +23,7 @@ pub(crate) struct Error {
 
 pub(crate) fn response(response: wire::Response) -> Result<Response, Error> {
     let context = response.context.as_deref().map(json::decode).transpose();
+    let output = response.output.as_deref().map(json::decode).transpose();
     Ok(Response {
         ttl: response.meta.and_then(|meta| meta.ttl).and_then(ttl),
         desired: state(response.desired.unwrap_or_default())?,
@@ -30,6 +31,7 @@ pub(crate) fn response(response: wire::Response) -> Result<Response, Error> {
         context: context.map_err(|cause| Error { part: "the context".to_owned(), cause })?,
         requirements: response.requirements.map(requirements),
         conditions: response.conditions.into_iter().map(condition).collect(),
+        output: output.map_err(|cause| Error { part: "the output".to_owned(), cause })?,
         sources: Vec::new(),
     })
 }

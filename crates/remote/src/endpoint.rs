@@ -10,10 +10,9 @@ use hyper_util::{
 use rustls::client::danger::ServerCertVerifier;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 
-use crate::{Transport, failure::root_cause, route::Route};
+pub use flatplane_api::function::ENDPOINT;
 
-/// The annotation of a Function that holds its `HOST:PORT`.
-pub const ENDPOINT: &str = "flatplane.dev/endpoint";
+use crate::{Transport, failure::root_cause, route::Route};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 

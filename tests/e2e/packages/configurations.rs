@@ -104,7 +104,6 @@ fn a_failed_upgrade_writes_nothing_and_names_what_serves() {
 
     let (new, mut invalid) = (shop.composition("two"), shop.xrd("Invalid"));
     invalid["spec"]["scope"] = json!("Everywhere");
-    let operation = json!({"apiVersion": "ops.crossplane.io/v1alpha1", "kind": "Operation", "metadata": {"name": "a"}});
     // More than are written at once, so that the fault is not met until some could have been written.
     let mut many: Vec<_> = ('a'..='l').map(|letter| shop.xrd(&format!("Kind{letter}"))).collect();
     many.extend([new.clone(), invalid]);
@@ -112,7 +111,6 @@ fn a_failed_upgrade_writes_nothing_and_names_what_serves() {
     shop.push_text("provider", "{apiVersion: meta.pkg.crossplane.io/v1, kind: Provider, metadata: {name: a}}");
     let old = shop.push("old", json!({"crossplane": {"version": "<v1.0.0"}}), std::slice::from_ref(&new));
     shop.push("invalid", json!({}), &many);
-    shop.push("operation", json!({}), &[new.clone(), operation]);
     shop.push("twice", json!({}), &[new.clone(), shop.composition("three")]);
     let needs =
         json!({"dependsOn": [{"configuration": format!("{}/absent", shop.registry.host()), "version": ">=v1"}]});
@@ -123,7 +121,6 @@ fn a_failed_upgrade_writes_nothing_and_names_what_serves() {
         ("provider", "is a Provider, not a Configuration"),
         ("old", "incompatible Crossplane version"),
         ("invalid", "cannot establish control of CompositeResourceDefinition invalids.failing.test"),
-        ("operation", "does not run Operations"),
         ("twice", "two different ones of this name"),
         ("needy", "missing dependencies"),
     ] {

@@ -120,6 +120,7 @@ rsp.requirements.schemas["schema"].CopyFrom(fnv1.SchemaSelector(**secrets))
     let odd = object! {"nan": "NaN", "whole": 2, "unset": null};
     let expected = Response {
         sources: Vec::new(),
+        output: None,
         ttl: Some(Duration::from_millis(1500)),
         desired: State {
             composite: None,

@@ -1,0 +1,139 @@
+//! The Operations of one CronOperation or WatchOperation: their history, and room for the next.
+
+use std::sync::Arc;
+
+use flatplane_api::operation::{self, Concurrency};
+use flatplane_compose::operation::SUCCEEDED;
+use flatplane_engine::{Failure, Run};
+use flatplane_object::{Condition, Object, Selector, condition, condition::Status};
+use flatplane_plan::{Action, Plan, Propagation, Reader, Write};
+use serde_json::{Value, json};
+
+use crate::status::{self, execute, warn_on_failure};
+
+pub(super) const LAST_SCHEDULE: &[&str] = &["status", "lastScheduleTime"];
+const LAST_SUCCESS: &[&str] = &["status", "lastSuccessfulTime"];
+const CREATED: &[&str] = &["metadata", "creationTimestamp"];
+
+pub(super) struct Series<'a> {
+    owner: &'a Arc<Object>,
+    spec: &'a operation::Series,
+    label: &'static str,
+    /// The newest first. Invariant: the owner controls each, so a label alone gets nothing deleted.
+    operations: Vec<Arc<Object>>,
+}
+
+/// Whether `operation` succeeded, if it has ended.
+pub(super) fn verdict(operation: &Object) -> Option<bool> {
+    operation.condition(SUCCEEDED).filter(|it| it.status != Status::Unknown).map(|it| it.is_true())
+}
+
+/// The conditions of an owner that is paused. Its own has this type and reason.
+pub(super) fn paused(r#type: &str, reason: &str) -> [Condition; 2] {
+    [Condition::new(r#type, Status::False, reason), Condition::new("Synced", Status::False, "ReconcilePaused")]
+}
+
+/// The conditions of an owner that cannot do its work, because of `error`.
+pub(super) fn broken(r#type: &str, reason: &str, error: &str) -> [Condition; 2] {
+    [Condition::new(r#type, Status::False, reason), Condition::new("Synced", Status::False, "ReconcileError")]
+        .map(|condition| condition.with_message(error))
+}
+
+impl<'a> Series<'a> {
+    pub(super) async fn read(
+        run: &Run,
+        owner: &'a Arc<Object>,
+        spec: &'a operation::Series,
+        label: &'static str,
+    ) -> Result<Self, Failure> {
+        let mut operations = run.list(&Selector::all(operation::kind()).with_label(label, owner.name())).await?;
+        operations.retain(|operation| operation.is_controlled_by(owner));
+        operations.sort_by(|a, b| (b.text(CREATED), b.name()).cmp(&(a.text(CREATED), a.name())));
+        Ok(Self { owner, spec, label, operations })
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.operations.iter().map(|operation| operation.name())
+    }
+
+    /// When the last Operation was made. It never goes back, whatever has been deleted since.
+    pub(super) fn last_schedule(&self) -> Option<&str> {
+        self.operations.first().and_then(|newest| newest.text(CREATED)).max(self.owner.text(LAST_SCHEDULE))
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.operations.iter().filter(|operation| verdict(operation).is_none() && !operation.is_deleting())
+    }
+
+    /// How many Operations may start now.
+    pub(super) fn room(&self) -> usize {
+        match self.spec.concurrency_policy {
+            Some(Concurrency::Forbid) => usize::from(self.running().next().is_none()),
+            _ => usize::MAX,
+        }
+    }
+
+    /// The Operation of this name, as the template has it.
+    pub(super) fn operation(&self, name: &str) -> Object {
+        let mut operation = Object::new(&operation::kind().named(name));
+        operation.set_or_remove(&["spec"], self.owner.get(&["spec", "operationTemplate", "spec"]).cloned());
+        operation.set(&["metadata", "labels", self.label], self.owner.name());
+        operation.set_controller(self.owner);
+        operation
+    }
+
+    /// Creates `operations`, after deleting those that they replace.
+    pub(super) async fn start(&self, run: &Run, operations: Vec<Object>) -> Result<(), Failure> {
+        let replaces = self.spec.concurrency_policy == Some(Concurrency::Replace) && !operations.is_empty();
+        let mut plan = Plan::of(self.running().filter(|_| replaces).map(|running| delete(running, "delete running")));
+        plan.stage(operations.into_iter().map(|operation| {
+            let purpose = format!("create Operation {:?}", operation.name());
+            Action::Create(Arc::new(operation)).to(purpose)
+        }));
+        warn_on_failure(run, "CreateOperation", execute(run, &plan).await.map(drop)).await
+    }
+
+    /// The plan that writes the owner's status and only then, with their times on record, deletes old Operations.
+    /// `active` is the owner's own condition, and `started` what became of [`Self::start`].
+    pub(super) fn report(
+        &self,
+        active: Condition,
+        started: &Result<(), Failure>,
+        now: &str,
+        edit: impl FnOnce(&mut Object),
+    ) -> Plan {
+        let synced = match started {
+            Err(Failure::Error(error)) => Condition::new("Synced", Status::False, "ReconcileError").with_message(error),
+            _ => Condition::new("Synced", Status::True, "ReconcileSuccess"),
+        };
+        let ended = |succeeded| self.operations.iter().filter(move |operation| verdict(operation) == Some(succeeded));
+        let mut plan = Plan::of(status::update(self.owner, [active, synced], now, |owner| {
+            let last_success = ended(true).filter_map(|it| end_time(it)).max().max(self.owner.text(LAST_SUCCESS));
+            owner.set_or_remove(LAST_SUCCESS, last_success);
+            owner.set_or_remove(LAST_SCHEDULE, self.last_schedule());
+            let mut running: Vec<&str> = self.running().map(|operation| operation.name()).collect();
+            running.sort_unstable();
+            let running: Vec<Value> = running.iter().map(|name| json!({"name": name})).collect();
+            owner.set_or_remove(&["status", "runningOperationRefs"], Some(running).filter(|all| !all.is_empty()));
+            edit(owner);
+        }));
+        let limits = [
+            (true, self.spec.successful_history_limit.unwrap_or(3)),
+            (false, self.spec.failed_history_limit.unwrap_or(1)),
+        ];
+        let old =
+            limits.into_iter().flat_map(|(succeeded, limit)| ended(succeeded).skip(limit.try_into().unwrap_or(0)));
+        plan.stage(old.filter(|old| !old.is_deleting()).map(|old| delete(old, "garbage collect")));
+        plan
+    }
+}
+
+fn end_time(operation: &Object) -> Option<&str> {
+    let mut entries = operation.items(condition::PATH).iter();
+    entries.find(|entry| entry.get("type").is_some_and(|it| it == SUCCEEDED))?.get("lastTransitionTime")?.as_str()
+}
+
+fn delete(operation: &Arc<Object>, verb: &str) -> Write {
+    Action::Delete { live: operation.clone(), propagation: Propagation::Background }
+        .to(format!("{verb} Operation {:?}", operation.name()))
+}
