@@ -1,6 +1,6 @@
 //! XRDs through their lives, with no restart.
 
-use flatplane_object::{Kind, Object};
+use flatplane_object::Kind;
 use serde_json::{Value, json};
 
 use crate::harness::*;

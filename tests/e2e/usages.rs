@@ -180,7 +180,7 @@ fn a_composed_usage_settles_and_outlasts_its_user() {
     // What the garbage collector would do, without the wait for it to learn of the kinds.
     world.patch(&app, json!({"metadata": {"annotations": {"crossplane.io/paused": "true"}}}));
     world.condition(&app, "Synced", false, "paused");
-    [&user, &usage].map(|id| world.delete(id));
+    [&user, &usage].into_iter().for_each(|id| world.delete(id));
     world.event(&usage, r#"Waiting for the using resource (which is a "ConfigMap" named "user")"#);
     assert_mentions(&refusal(&world, "secret used"), &["by resource ConfigMap/user"]);
     world.patch(&user, json!({"metadata": {"finalizers": null}}));

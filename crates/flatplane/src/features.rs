@@ -40,6 +40,6 @@ impl Args {
         );
         let usages = (self.enable_usages && !self.has_no_webhook).then(usages::controllers);
         let operations = self.enable_operations.then(|| operations::controllers(functions.clone()));
-        Ok(usages.into_iter().chain(operations).flatten().collect())
+        Ok(usages.into_iter().flatten().chain(operations.into_iter().flatten()).collect())
     }
 }

@@ -121,7 +121,7 @@ impl Plane {
             cooldown: args.circuit_breaker_cooldown,
         };
         let mut controllers = flatplane_controllers::controllers(functions.clone(), polling, breaker);
-        let runtime = args.runtimes.settings(functions, &packages.service_account);
+        let runtime = args.runtimes.settings(functions.clone(), &packages.service_account);
         controllers.extend(flatplane_packages::controllers(&packages, &runtime));
         controllers.extend(args.features.controllers(&functions)?);
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
