@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use flatplane_api::operation;
 use flatplane_object::{Id, Kind, Object};
+use flatplane_test_support::python::PythonFunction;
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -203,4 +204,34 @@ fn a_watch_begins_when_its_kind_appears() {
     world.define_plain("Thing");
     operation_for(&world, world.put(&world.id("Thing", "a"), "spec", json!({})).resource_version());
     world.condition(&id, "Watching", true, "");
+}
+
+#[test]
+fn a_function_that_is_down_costs_no_attempt() {
+    let world = scene("op-outage");
+    let address = block_on(PythonFunction::start(&["--insecure"])).address().to_owned();
+    let function = world.function("op-outage", "example.org/python:v1", insecure_endpoint(&address));
+    world.condition(&function, "Healthy", false, "cannot reach");
+    let mut spec = pipeline(&world, "");
+    (spec["pipeline"][0]["functionRef"]["name"], spec["retryLimit"]) = (json!("op-outage"), json!(1));
+    let id = world.put(&operation::kind().named("op-outage"), "spec", spec).id();
+    world.wait_for(&id, "/status/conditions/0/reason", "PipelineRunning");
+    let _function = block_on(PythonFunction::start(&["--insecure", "--address", &address]));
+    world.condition(&id, "Succeeded", true, "");
+}
+
+#[test]
+fn the_operations_of_an_earlier_owner_are_neither_repeated_nor_deleted() {
+    let world = scene("op-orphan");
+    let id = watching(&world, "Forbid", "");
+    let first = operation_for(&world, watched(&world, "a", "1").resource_version());
+    world.condition(&first, "Succeeded", true, "");
+    world.delete_with(&id, "Orphan");
+    world.gone(&id);
+    let first = world.exists(&first);
+    let second = watched(&world, "b", "1");
+    watching(&world, "Forbid", "");
+    world.condition(&operation_for(&world, second.resource_version()), "Succeeded", true, "");
+    world.condition(&id, "Synced", true, "");
+    world.assert_alive(&first);
 }

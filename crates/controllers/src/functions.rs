@@ -118,7 +118,7 @@ impl Resolver {
     }
 
     pub(crate) fn for_run<'a>(&'a self, run: &'a Run) -> ForRun<'a> {
-        ForRun { resolver: self, run, deadline: Mutex::new(Instant::now() + self.settings.timeout) }
+        ForRun { resolver: self, run, deadline: Mutex::new(Instant::now() + self.settings.timeout), is_patient: false }
     }
 }
 
@@ -127,9 +127,15 @@ pub(crate) struct ForRun<'a> {
     resolver: &'a Resolver,
     run: &'a Run,
     deadline: Mutex<Instant>,
+    is_patient: bool,
 }
 
 impl ForRun<'_> {
+    /// Has each call wait for a function that is down, for a run whose failures are counted.
+    pub(crate) fn patient(self) -> Self {
+        Self { is_patient: true, ..self }
+    }
+
     /// Awaits something whose time does not count against the pipeline's.
     pub(crate) async fn off_the_clock<T>(&self, future: impl Future<Output = T>) -> T {
         let began = Instant::now();
@@ -185,7 +191,12 @@ impl Functions for ForRun<'_> {
 #[async_trait]
 impl Function for Call<'_> {
     async fn run(&self, request: &Request) -> Result<Response, Error> {
-        let ForRun { resolver, run, .. } = self.within;
+        let ForRun { resolver, run, is_patient, .. } = self.within;
+        if let Some(pulse) = self.pulse.as_ref().filter(|_| *is_patient) {
+            // Time is left for the call itself, which then says why it fails.
+            let patience = self.deadline.at.saturating_duration_since(Instant::now()).mul_f64(0.9);
+            let _ = run.wait_for(tokio::time::timeout(patience, pulse.answering())).await;
+        }
         resolver.metrics.began(&self.labels);
         let began = Instant::now();
         let before = self.pulse.as_ref().map(|pulse| (pulse, pulse.returns()));

@@ -69,6 +69,11 @@ impl Pulse {
         (known.clone().unwrap_or(Ok(())), when(news, move |news| news.verdict != known))
     }
 
+    /// Ends once the last probe has been answered.
+    pub(super) fn answering(&self) -> Change {
+        when(self.subscribe(), |news| news.last == Some(Ok(())))
+    }
+
     /// For [`Self::return_after`]. It is taken before a call, so that a return during the call is not missed.
     pub(super) fn returns(&self) -> u64 {
         self.news.borrow().returns

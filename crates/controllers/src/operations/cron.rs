@@ -51,15 +51,17 @@ impl Controller for CronOperations {
         let series = Series::read(run, &owner, &spec.series, "ops.crossplane.io/cronoperation").await?;
 
         // The API server's clock may be behind ours, so the time in an Operation's name counts too.
-        let named =
-            series.names().filter_map(|name| Timestamp::from_second(name.rsplit('-').next()?.parse().ok()?).ok());
+        let named = series
+            .names()
+            .iter()
+            .filter_map(|name| Timestamp::from_second(name.rsplit('-').next()?.parse().ok()?).ok());
         let last = series.last_schedule().and_then(|time| time.parse().ok()).max(named.max());
         let created = owner.text(&["metadata", "creationTimestamp"]).and_then(|time| time.parse().ok());
         let now = Timestamp::now();
         let next = next_start(&schedule, last.or(created).unwrap_or(now), spec.starting_deadline_seconds, now);
         let due = next.filter(|next| *next <= now && series.room() > 0);
         let operation = due.map(|due| series.operation(&format!("{}-{}", owner.name(), due.as_second())));
-        let started = series.start(run, Vec::from_iter(operation)).await;
+        let (_, started) = series.start(run, Vec::from_iter(operation)).await;
 
         let active = Condition::new(SCHEDULING, Status::True, "ScheduleActive");
         let mut plan = series.report(active, &started, &run.now(), |owner| {

@@ -77,7 +77,7 @@ impl Controller for Operations {
             return execute(run, &Plan { deadline: Some(Deadline::Exactly(left)), ..Plan::default() }).await.map(drop);
         }
 
-        let attempt = attempt(&operation, &spec, run, &self.functions.for_run(run)).await;
+        let attempt = attempt(&operation, &spec, run, &self.functions.for_run(run).patient()).await;
         let outcomes = run.execute(&attempt.plan).await;
         let problem = attempt.problem(&outcomes);
         let pause = Duration::from_secs(1 << failed.clamp(0, 6)).min(LONGEST_PAUSE);

@@ -1,6 +1,6 @@
 //! The Operations of one CronOperation or WatchOperation: their history, and room for the next.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use flatplane_api::operation::{self, Concurrency};
 use flatplane_compose::operation::SUCCEEDED;
@@ -9,7 +9,7 @@ use flatplane_object::{Condition, Object, Selector, condition, condition::Status
 use flatplane_plan::{Action, Plan, Propagation, Reader, Write};
 use serde_json::{Value, json};
 
-use crate::status::{self, execute, warn_on_failure};
+use crate::status::{self, warn_on_failure};
 
 pub(super) const LAST_SCHEDULE: &[&str] = &["status", "lastScheduleTime"];
 const LAST_SUCCESS: &[&str] = &["status", "lastSuccessfulTime"];
@@ -21,6 +21,8 @@ pub(super) struct Series<'a> {
     label: &'static str,
     /// The newest first. Invariant: the owner controls each, so a label alone gets nothing deleted.
     operations: Vec<Arc<Object>>,
+    /// Of all that have the label, whoever controls them.
+    names: HashSet<String>,
 }
 
 /// Whether `operation` succeeded, if it has ended.
@@ -47,13 +49,14 @@ impl<'a> Series<'a> {
         label: &'static str,
     ) -> Result<Self, Failure> {
         let mut operations = run.list(&Selector::all(operation::kind()).with_label(label, owner.name())).await?;
+        let names = operations.iter().map(|operation| operation.name().to_owned()).collect();
         operations.retain(|operation| operation.is_controlled_by(owner));
         operations.sort_by(|a, b| (b.text(CREATED), b.name()).cmp(&(a.text(CREATED), a.name())));
-        Ok(Self { owner, spec, label, operations })
+        Ok(Self { owner, spec, label, operations, names })
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.operations.iter().map(|operation| operation.name())
+    pub(super) fn names(&self) -> &HashSet<String> {
+        &self.names
     }
 
     /// When the last Operation was made. It never goes back, whatever has been deleted since.
@@ -82,15 +85,22 @@ impl<'a> Series<'a> {
         operation
     }
 
-    /// Creates `operations`, after deleting those that they replace.
-    pub(super) async fn start(&self, run: &Run, operations: Vec<Object>) -> Result<(), Failure> {
+    /// Creates those that are `due` and do not exist, after deleting the others that they replace. Returns the names
+    /// of those that could not be made, and why.
+    pub(super) async fn start(&self, run: &Run, due: Vec<Object>) -> (HashSet<String>, Result<(), Failure>) {
+        let due_names: HashSet<String> = due.iter().map(|operation| operation.name().to_owned()).collect();
+        let operations: Vec<Object> = due.into_iter().filter(|due| !self.names.contains(due.name())).collect();
+        let mut unmade: HashSet<String> = operations.iter().map(|operation| operation.name().to_owned()).collect();
         let replaces = self.spec.concurrency_policy == Some(Concurrency::Replace) && !operations.is_empty();
-        let mut plan = Plan::of(self.running().filter(|_| replaces).map(|running| delete(running, "delete running")));
+        let replaced = self.running().filter(|running| replaces && !due_names.contains(running.name()));
+        let mut plan = Plan::of(replaced.map(|running| delete(running, "delete running")));
         plan.stage(operations.into_iter().map(|operation| {
             let purpose = format!("create Operation {:?}", operation.name());
             Action::Create(Arc::new(operation)).to(purpose)
         }));
-        warn_on_failure(run, "CreateOperation", execute(run, &plan).await.map(drop)).await
+        let outcomes = run.execute(&plan).await;
+        outcomes.0.iter().filter(|it| it.result.is_ok()).for_each(|made| _ = unmade.remove(&*made.target.name));
+        (unmade, warn_on_failure(run, "CreateOperation", Failure::check(&outcomes)).await)
     }
 
     /// The plan that writes the owner's status and only then, with their times on record, deletes old Operations.

@@ -83,13 +83,17 @@ impl Controller for WatchOperations {
         let report = |conditions| Plan::of(status::update(&owner, conditions, &run.now(), |_| {}));
         if owner.is_paused() {
             // What changes during a pause gets no Operation afterwards either.
-            if self.ledgers.lock().contains_key(&id) && self.observe(run, &owner, &spec.watch).await.is_ok() {
-                self.settle(&id, |_| true);
+            let earlier =
+                self.ledgers.lock().get(&id).map(|ledger| ledger.owed.iter().cloned().collect::<HashSet<_>>());
+            if let Some(earlier) = earlier
+                && self.observe(run, &owner, &spec.watch).await.is_ok()
+            {
+                self.settle(&id, |watched| !earlier.contains(watched));
             }
             return execute(run, &report(paused(WATCHING, "WatchPaused"))).await.map(drop);
         }
         let observed = self.observe(run, &owner, &spec.watch).await.map_err(|error| error.to_string());
-        let (count, mut owed) = match observed.and_then(|found| run.blind_spot().map_or(Ok(found), Err)) {
+        let (count, owed) = match observed.and_then(|found| run.blind_spot().map_or(Ok(found), Err)) {
             Ok(found) => found,
             Err(why) => {
                 let error = format!("cannot watch {}: {why}", spec.watch.kind);
@@ -100,23 +104,21 @@ impl Controller for WatchOperations {
         };
 
         let series = Series::read(run, &owner, &spec.series, "ops.crossplane.io/watchoperation").await?;
-        let (names, mut operations, mut taken) = (series.names().collect::<HashSet<_>>(), Vec::new(), 0);
-        for watched in &owed {
-            if operations.len() == series.room() {
+        let (mut due, mut taken, mut room) = (Vec::new(), Vec::new(), series.room());
+        for watched in owed {
+            if room == 0 {
                 break;
             }
-            let live = run.get(watched).await?;
-            let name = format!("{}-{}", owner.name(), fingerprint(watched, live.as_deref(), &run.now()));
+            let live = run.get(&watched).await?;
+            let name = format!("{}-{}", owner.name(), fingerprint(&watched, live.as_deref(), &run.now()));
             let version = live.as_ref().map_or(DELETED, |live| live.resource_version());
-            operations.extend((!names.contains(&*name)).then(|| about(series.operation(&name), watched, version)));
-            taken += 1;
+            room -= usize::from(!series.names().contains(&name));
+            due.push(about(series.operation(&name), &watched, version));
+            taken.push((watched, name));
         }
-        owed.truncate(taken);
-        let started = series.start(run, operations).await;
-        if started.is_ok() {
-            let done: HashSet<Id> = owed.into_iter().collect();
-            self.settle(&id, |watched| done.contains(watched));
-        }
+        let (unmade, started) = series.start(run, due).await;
+        let done: HashSet<Id> = taken.into_iter().filter(|(_, name)| !unmade.contains(name)).map(|it| it.0).collect();
+        self.settle(&id, |watched| done.contains(watched));
         let plan =
             series.report(Condition::new(WATCHING, Status::True, "WatchActive"), &started, &run.now(), |owner| {
                 owner.set_or_remove(&["status", "watchingResources"], Some(count).filter(|count| *count > 0));

@@ -18,5 +18,6 @@ pub(super) fn noted(used: &Object) -> Option<Propagation> {
 /// The write that notes an attempt, unless it is noted.
 pub(super) fn note(used: &Arc<Object>, policy: Propagation) -> Option<Write> {
     let patch = object! {"metadata": {"annotations": {POLICY: policy.name(), TARGET: used.uid()}}};
-    (noted(used) != Some(policy)).then(|| Action::patch(used, patch).to(format!("annotate {}", used.id())))
+    let is_noted = noted(used) == Some(policy) && used.annotation(TARGET).is_some();
+    (!is_noted).then(|| Action::patch(used, patch).to(format!("annotate {}", used.id())))
 }
