@@ -226,7 +226,8 @@ fn the_operations_of_an_earlier_owner_are_neither_repeated_nor_deleted() {
     let id = watching(&world, "Forbid", "");
     let first = operation_for(&world, watched(&world, "a", "1").resource_version());
     world.condition(&first, "Succeeded", true, "");
-    world.delete_with(&id, "Orphan");
+    world.patch(&first, json!({"metadata": {"ownerReferences": null}}));
+    world.delete(&id);
     world.gone(&id);
     let first = world.exists(&first);
     let second = watched(&world, "b", "1");
