@@ -98,7 +98,7 @@ func (p *pool) idleOrNew() (w *worker, fresh bool, err error) {
 		Dir:   os.Getenv("KUBELESS_INSTALL_VOLUME"),
 		Env:   os.Environ(),
 		Files: []uintptr{0, 2, 2, wire.Calls: calls.Fd(), wire.Replies: replies.Fd(), wire.Stdout: 1},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
+		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
 	if err != nil {
 		in.Close()

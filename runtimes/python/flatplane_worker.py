@@ -45,9 +45,10 @@ def start_loader(timeout: float) -> tuple[int, socket.socket]:
 
 
 def run_child(work: Callable[[], None]) -> NoReturn:
-    """Run in a session of its own, and never return into the parent's code."""
+    """Run in a process group of its own, and never return into the parent's code."""
     try:
-        os.setsid()
+        # Not a session: the kernel hangs up on a stopped group whose parent dies.
+        os.setpgid(0, 0)
         work()
         os._exit(0)
     except SystemExit as stop:
