@@ -236,3 +236,11 @@ fn the_operations_of_an_earlier_owner_are_neither_repeated_nor_deleted() {
     world.condition(&id, "Synced", true, "");
     world.assert_alive(&first);
 }
+
+#[test]
+fn a_cron_operation_has_no_synced_condition_before_its_first_time() {
+    let world = scene("op-untried");
+    let id = series(&world, &operation::cron_kind(), json!({"schedule": "@every 9000h"}), "");
+    world.condition(&id, "Scheduling", true, "");
+    assert_eq!(world.exists(&id).condition("Synced"), None);
+}

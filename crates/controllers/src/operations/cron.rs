@@ -64,8 +64,13 @@ impl Controller for CronOperations {
         let (_, started) = series.start(run, Vec::from_iter(operation)).await;
 
         let active = Condition::new(SCHEDULING, Status::True, "ScheduleActive");
+        // Crossplane says nothing of this before the first Operation, and a takeover must not write.
+        let is_untried = last.is_none() && started.is_ok() && owner.condition("Synced").is_none();
         let mut plan = series.report(active, &started, &run.now(), |owner| {
             owner.set_or_remove(LAST_SCHEDULE, last.map(|last| last.to_string()));
+            if is_untried {
+                owner.remove_condition("Synced");
+            }
         });
         plan.deadline = next.and_then(|next| now.duration_until(next).try_into().ok()).map(Deadline::Exactly);
         execute(run, &plan).await.and(started)
