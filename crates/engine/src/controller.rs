@@ -44,6 +44,11 @@ pub trait Controller: Send + Sync + 'static {
         false
     }
 
+    /// Whether the engine is ready only while it watches this controller's kind.
+    fn is_vital(&self) -> bool {
+        !self.is_standalone()
+    }
+
     /// Whether an owner wakes when something of this kind that it read changes. Other kinds are read live.
     fn follows(&self, _kind: &Kind) -> bool {
         true

@@ -153,9 +153,7 @@ impl Engine {
         // The catalog lives on this watch, which no owner holds and so never stops.
         shared.store.register(&Kind::crd().named(""), &Interest::Watch(Kind::crd()));
         let mut kinds = vec![Kind::crd()];
-        kinds.extend(
-            controllers.iter().filter(|controller| !controller.is_standalone()).map(|controller| controller.kind()),
-        );
+        kinds.extend(controllers.iter().filter(|controller| controller.is_vital()).map(|controller| controller.kind()));
         shared.phase.send_replace(Phase::Leading(kinds));
         self.until(|| matches!(shared.store.health(&Kind::crd()), Health::Watching)).await;
         controllers.into_iter().for_each(|controller| self.start(controller));

@@ -46,6 +46,11 @@ impl Controller for Usages {
         self.kind.clone()
     }
 
+    /// An account that has no rights on Usages can still compose.
+    fn is_vital(&self) -> bool {
+        false
+    }
+
     async fn reconcile(&self, run: &Run, usage: Arc<Object>) -> Result<(), Failure> {
         let link = Link::new(usage).map_err(Failure::Error)?;
         if !link.object.is_deleting() {

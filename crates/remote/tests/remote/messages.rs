@@ -84,7 +84,7 @@ async fn an_answer_arrives_whole() {
     let (_function, client) = insecure(&[]).await;
     let script = r#"
 rsp.meta.ttl.FromMilliseconds(1500)
-rsp.output["ignored"] = True
+rsp.output["done"] = True
 rsp.desired.resources["bare"].ready = 9
 rsp.desired.resources["odd"].resource.update({"nan": float("nan"), "whole": 2.0})
 rsp.desired.resources["odd"].resource.fields["unset"].Clear()
@@ -120,7 +120,7 @@ rsp.requirements.schemas["schema"].CopyFrom(fnv1.SchemaSelector(**secrets))
     let odd = object! {"nan": "NaN", "whole": 2, "unset": null};
     let expected = Response {
         sources: Vec::new(),
-        output: None,
+        output: Some([("done".to_owned(), true.into())].into_iter().collect()),
         ttl: Some(Duration::from_millis(1500)),
         desired: State {
             composite: None,
