@@ -33,9 +33,9 @@ impl Docker {
     }
 
     pub(crate) async fn bridge(&self) -> Option<Ipv4Addr> {
-        let format = "{{range .IPAM.Config}}{{println .Gateway}}{{end}}";
-        let gateways = self.ask(&["network", "inspect", "--format", format, "bridge"]).await.ok()?;
-        gateways.lines().find_map(|line| line.parse().ok())
+        let format = "{{range .IPAM.Config}}{{println .Gateway .Subnet}}{{end}}";
+        let ranges = self.ask(&["network", "inspect", "--format", format, "bridge"]).await.ok()?;
+        ranges.lines().find_map(gateway)
     }
 
     pub(crate) async fn start(&self, spec: &Spec, log: &Path) -> Result<Container, Error> {
@@ -70,6 +70,16 @@ impl Docker {
         let output = output.map_err(|_| "timed out")?.map_err(|error| error.to_string())?;
         let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
         if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    }
+}
+
+/// Reads `172.17.0.1 172.17.0.0/16`. An engine that chose the subnet itself may name no gateway, which is then the
+/// subnet's first address.
+fn gateway(line: &str) -> Option<Ipv4Addr> {
+    let first = line.split_whitespace().next()?;
+    match first.split_once('/') {
+        Some((subnet, _)) => Some(Ipv4Addr::from_bits(subnet.parse::<Ipv4Addr>().ok()?.to_bits() | 1)),
+        None => first.parse().ok(),
     }
 }
 
@@ -140,5 +150,23 @@ impl Drop for Remover {
     fn drop(&mut self) {
         // Waiting closes the pipe first.
         let _ = self.0.wait();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gateway_is_the_one_named_or_the_subnets_first_address() {
+        for (line, expected) in [
+            ("172.17.0.9 172.17.0.0/16", Some([172, 17, 0, 9])),
+            (" 172.17.0.0/16", Some([172, 17, 0, 1])),
+            ("fd00::1 fd00::/64", None),
+            (" fd00::/64", None),
+            ("", None),
+        ] {
+            assert_eq!(gateway(line), expected.map(Ipv4Addr::from), "{line:?}");
+        }
     }
 }
