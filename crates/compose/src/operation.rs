@@ -85,12 +85,9 @@ impl Attempt {
         let mut conditions = match &problem {
             Some(Problem { message, .. }) => {
                 next.set(FAILURES, failures(operation) + 1);
-                vec![Condition::new("Synced", Status::False, "ReconcileError").with_message(message)]
+                vec![Condition::unsynced(message)]
             }
-            None => vec![
-                Condition::new("Synced", Status::True, "ReconcileSuccess"),
-                Condition::new(SUCCEEDED, Status::True, "PipelineSuccess"),
-            ],
+            None => vec![Condition::synced(), Condition::new(SUCCEEDED, Status::True, "PipelineSuccess")],
         };
         conditions.extend(self.validity.clone().map(|validity| match &self.problem {
             Some(Problem { message, .. }) if !validity.is_true() => {

@@ -74,7 +74,7 @@ impl Planned {
         let mut draft = Draft { planned: self, next: (*live).clone(), live, now, plan: Plan::default() };
         draft.mark(responsive(open_circuit));
         let failed_write = self.failed_write(outcomes);
-        let mut synced = Condition::new("Synced", Truth::True, "ReconcileSuccess");
+        let mut synced = Condition::synced();
         let mut desired = None;
         let problem = match (&self.progress, failed_write) {
             (Progress::Preparing, None) if draft.live == self.composite.object => Some(Problem::composing(
@@ -108,7 +108,7 @@ impl Planned {
         };
 
         if let Some(Problem { reason, message }) = &problem {
-            synced = Condition::new("Synced", Truth::False, "ReconcileError").with_message(message);
+            synced = Condition::unsynced(message);
             draft.plan.events.push(Event::warning(reason, message));
         }
         draft.mark(synced);

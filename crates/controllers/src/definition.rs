@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use flatplane_api::xrd::{self, Xrd};
 use flatplane_engine::{Controller, Engine, Failure, Health, Run};
 use flatplane_object::{Condition, Id, Kind, Object, Selector, condition::Status};
-use flatplane_plan::{Action, Event, Plan, Propagation, Reader, skip::Part};
+use flatplane_plan::{Action, Event, Plan, Reader, Write, skip::Part};
 use serde_json::json;
 
 use self::side::{CLAIM, COMPOSITE, Side};
@@ -147,10 +147,7 @@ impl Definitions {
             }
         }
         let doomed = if objects.is_empty() { std::slice::from_ref(&crd) } else { objects.as_slice() };
-        let deletes = doomed.iter().filter(|object| !object.is_deleting()).map(|object| {
-            Action::Delete { live: object.clone(), propagation: Propagation::Background }
-                .to(format!("delete {}", object.id()))
-        });
+        let deletes = doomed.iter().filter(|object| !object.is_deleting()).map(Write::delete);
         let mut plan = Plan::of(deletes);
         if !objects.is_empty() {
             plan.events

@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use flatplane_api::revision::{self, Revision};
 use flatplane_compose::pipeline_validity;
 use flatplane_engine::{Controller, Failure, Run};
-use flatplane_object::{Condition, Kind, Object, condition::Status};
+use flatplane_object::{Condition, Kind, Object};
 use flatplane_plan::{Event, Plan};
 
-use crate::status::{self, execute};
+use crate::status::{self, decode, execute};
 
 pub(crate) struct Revisions;
 
@@ -27,12 +27,11 @@ impl Controller for Revisions {
         if revision.is_deleting() {
             return Ok(());
         }
-        let Revision { spec, .. } =
-            revision.decode().map_err(|error| Failure::Error(format!("cannot read {}: {error}", revision.id())))?;
+        let Revision { spec, .. } = decode(&revision)?;
         let validity = pipeline_validity(&spec.pipeline, run).await?;
         let events =
             Vec::from_iter((!validity.is_true()).then(|| Event::warning("CheckCapabilities", &validity.message)));
-        let conditions = [Condition::new("Synced", Status::True, "ReconcileSuccess"), validity];
+        let conditions = [Condition::synced(), validity];
         let plan = Plan { events, ..Plan::of(status::update(&revision, conditions, &run.now(), |_| {})) };
         execute(run, &plan).await.map(drop)
     }

@@ -1,10 +1,16 @@
-//! What the simpler controllers share: executing a plan, and reporting it in events and conditions.
+//! What the simpler controllers share: reading their owner, executing a plan, and reporting it in events and conditions.
 
 use std::sync::Arc;
 
 use flatplane_engine::{Failure, Run};
 use flatplane_object::{Condition, Object};
 use flatplane_plan::{Action, Event, Outcomes, Plan, Write, skip::Part};
+use serde::de::DeserializeOwned;
+
+/// The typed form of a run's owner.
+pub(crate) fn decode<T: DeserializeOwned>(owner: &Object) -> Result<T, Failure> {
+    owner.decode().map_err(|error| Failure::Error(format!("cannot read {}: {error}", owner.id())))
+}
 
 /// Executes `plan`, all of which must succeed.
 pub async fn execute(run: &Run, plan: &Plan) -> Result<Outcomes, Failure> {

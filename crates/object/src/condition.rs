@@ -45,6 +45,16 @@ impl Condition {
         Self { r#type: r#type.to_owned(), status, reason: reason.to_owned(), ..Self::default() }
     }
 
+    /// `Synced`, after a reconcile that worked.
+    pub fn synced() -> Self {
+        Self::new("Synced", Status::True, "ReconcileSuccess")
+    }
+
+    /// `Synced`, after one that failed with `error`.
+    pub fn unsynced(error: impl ToString) -> Self {
+        Self::new("Synced", Status::False, "ReconcileError").with_message(error)
+    }
+
     /// The same with a message.
     #[must_use]
     pub fn with_message(self, message: impl ToString) -> Self {
@@ -78,6 +88,12 @@ impl Object {
     /// Its condition of this type.
     pub fn condition(&self, r#type: &str) -> Option<Condition> {
         self.conditions().find(|condition| condition.r#type == r#type)
+    }
+
+    /// When its condition of this type last changed.
+    pub fn transition_time(&self, r#type: &str) -> Option<&str> {
+        let entry = self.items(PATH).iter().find(|entry| entry.get("type").is_some_and(|found| found == r#type))?;
+        entry.get("lastTransitionTime")?.as_str()
     }
 
     /// Sets a condition, stamped `now` (RFC 3339). One that is already so keeps its place and time.

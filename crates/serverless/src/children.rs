@@ -74,7 +74,7 @@ impl Report {
         let message = self.problems.iter().map(|problem| &*problem.message).collect::<Vec<_>>().join("; ");
         let synced = match self.problems.first() {
             Some(first) => Condition::new("Synced", Status::False, first.reason).with_message(&message),
-            None => Condition::new("Synced", Status::True, "ReconcileSuccess"),
+            None => Condition::synced(),
         };
         let conditions = [synced].into_iter().chain(conditions);
         let mut plan = Plan::of(flatplane_controllers::status::update(&self.owner, conditions, &run.now(), |_| {}));

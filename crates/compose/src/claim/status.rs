@@ -19,7 +19,7 @@ impl Planned {
     pub fn status(&self, outcomes: &Outcomes, blind_spot: Option<String>, now: &str) -> Status {
         let Some(live) = outcomes.latest(&self.claim) else { return Status::default() };
         let (mut next, mut plan) = ((*live).clone(), Plan::default());
-        let mut synced = Some(Condition::new("Synced", Truth::True, "ReconcileSuccess"));
+        let mut synced = Some(Condition::synced());
         let (mut ready, mut relayed) = (None, Vec::new());
         let problem = match (&self.progress, self.failed_write(outcomes)) {
             (Progress::Paused, problem) => {
@@ -59,7 +59,7 @@ impl Planned {
         };
 
         if let Some(Problem { reason, message }) = &problem {
-            synced = Some(Condition::new("Synced", Truth::False, "ReconcileError").with_message(message));
+            synced = Some(Condition::unsynced(message));
             plan.events.push(Event::warning(reason, message));
             relayed.retain(|(condition, _)| condition.r#type != "Synced");
         }
@@ -104,10 +104,7 @@ fn copy_fields(composite: &Object, claim: &mut Object) {
 fn claim_conditions<'a>(composite: &'a Object, now: &'a str) -> Vec<(Condition, &'a str)> {
     let types = composite.items(CLAIM_CONDITION_TYPES).iter().filter_map(Value::as_str);
     let relay = |r#type: &str| {
-        let entry =
-            composite.items(condition::PATH).iter().find(|entry| entry.get("type").is_some_and(|it| it == r#type));
-        let time = entry.and_then(|entry| entry.get("lastTransitionTime")?.as_str());
-        let condition = composite.condition(r#type);
+        let (condition, time) = (composite.condition(r#type), composite.transition_time(r#type));
         (condition.unwrap_or_else(|| Condition::new(r#type, Truth::Unknown, "NotReported")), time.unwrap_or(now))
     };
     types.filter(|r#type| *r#type != "Ready").map(relay).collect()

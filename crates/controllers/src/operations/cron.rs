@@ -13,7 +13,7 @@ use super::{
     schedule::Schedule,
     series::{LAST_SCHEDULE, Series, broken, paused},
 };
-use crate::status::{self, execute};
+use crate::status::{self, decode, execute};
 
 const SCHEDULING: &str = "Scheduling";
 
@@ -37,8 +37,7 @@ impl Controller for CronOperations {
         if owner.is_paused() {
             return execute(run, &report(paused(SCHEDULING, "SchedulePaused"))).await.map(drop);
         }
-        let CronOperation { spec, .. } =
-            owner.decode().map_err(|error| Failure::Error(format!("cannot read {}: {error}", owner.id())))?;
+        let CronOperation { spec, .. } = decode(&owner)?;
         let schedule = match spec.schedule.parse::<Schedule>() {
             Ok(schedule) => schedule,
             Err(why) => {

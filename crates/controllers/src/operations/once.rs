@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use super::series::verdict;
 use crate::{
     functions::Resolver,
-    status::{self, execute},
+    status::{self, decode, execute},
 };
 
 const RETRY_LIMIT: i64 = 5;
@@ -57,15 +57,11 @@ impl Controller for Operations {
             self.forget(run.engine(), &id);
             return Ok(());
         }
-        let Operation { spec, .. } =
-            operation.decode().map_err(|error| Failure::Error(format!("cannot read {id}: {error}")))?;
+        let Operation { spec, .. } = decode(&operation)?;
         let (limit, failed) = (spec.retry_limit.unwrap_or(RETRY_LIMIT), failures(&operation));
         let conditions = if failed >= limit {
             let ended = Condition::new(SUCCEEDED, Status::False, "PipelineError");
-            vec![
-                Condition::new("Synced", Status::True, "ReconcileSuccess"),
-                ended.with_message(format!("failure limit of {limit} reached")),
-            ]
+            vec![Condition::synced(), ended.with_message(format!("failure limit of {limit} reached"))]
         } else {
             vec![Condition::new(SUCCEEDED, Status::Unknown, "PipelineRunning")]
         };

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use flatplane_api::operation::{self, Concurrency};
 use flatplane_compose::operation::SUCCEEDED;
 use flatplane_engine::{Failure, Run};
-use flatplane_object::{Condition, Object, Selector, condition, condition::Status};
+use flatplane_object::{Condition, Object, Selector, condition::Status};
 use flatplane_plan::{Action, Plan, Propagation, Reader, Write};
 use serde_json::{Value, json};
 
@@ -37,8 +37,7 @@ pub(super) fn paused(r#type: &str, reason: &str) -> [Condition; 2] {
 
 /// The conditions of an owner that cannot do its work, because of `error`.
 pub(super) fn broken(r#type: &str, reason: &str, error: &str) -> [Condition; 2] {
-    [Condition::new(r#type, Status::False, reason), Condition::new("Synced", Status::False, "ReconcileError")]
-        .map(|condition| condition.with_message(error))
+    [Condition::new(r#type, Status::False, reason).with_message(error), Condition::unsynced(error)]
 }
 
 impl<'a> Series<'a> {
@@ -113,12 +112,13 @@ impl<'a> Series<'a> {
         edit: impl FnOnce(&mut Object),
     ) -> Plan {
         let synced = match started {
-            Err(Failure::Error(error)) => Condition::new("Synced", Status::False, "ReconcileError").with_message(error),
-            _ => Condition::new("Synced", Status::True, "ReconcileSuccess"),
+            Err(Failure::Error(error)) => Condition::unsynced(error),
+            _ => Condition::synced(),
         };
         let ended = |succeeded| self.operations.iter().filter(move |operation| verdict(operation) == Some(succeeded));
         let mut plan = Plan::of(status::update(self.owner, [active, synced], now, |owner| {
-            let last_success = ended(true).filter_map(|it| end_time(it)).max().max(self.owner.text(LAST_SUCCESS));
+            let last_success =
+                ended(true).filter_map(|it| it.transition_time(SUCCEEDED)).max().max(self.owner.text(LAST_SUCCESS));
             owner.set_or_remove(LAST_SUCCESS, last_success);
             owner.set_or_remove(LAST_SCHEDULE, self.last_schedule());
             let mut running: Vec<&str> = self.running().map(|operation| operation.name()).collect();
@@ -136,11 +136,6 @@ impl<'a> Series<'a> {
         plan.stage(old.filter(|old| !old.is_deleting()).map(|old| delete(old, "garbage collect")));
         plan
     }
-}
-
-fn end_time(operation: &Object) -> Option<&str> {
-    let mut entries = operation.items(condition::PATH).iter();
-    entries.find(|entry| entry.get("type").is_some_and(|it| it == SUCCEEDED))?.get("lastTransitionTime")?.as_str()
 }
 
 fn delete(operation: &Arc<Object>, verb: &str) -> Write {

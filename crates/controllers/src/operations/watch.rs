@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::series::{Series, broken, paused};
-use crate::status::{self, execute};
+use crate::status::{self, decode, execute};
 
 const FINALIZER: &str = "watchoperation.ops.crossplane.io";
 const WATCHING: &str = "Watching";
@@ -78,8 +78,7 @@ impl Controller for WatchOperations {
             return execute(run, &Plan::of(update)).await.map(drop);
         }
         let id = owner.id();
-        let WatchOperation { spec, .. } =
-            owner.decode().map_err(|error| Failure::Error(format!("cannot read {id}: {error}")))?;
+        let WatchOperation { spec, .. } = decode(&owner)?;
         let report = |conditions| Plan::of(status::update(&owner, conditions, &run.now(), |_| {}));
         if owner.is_paused() {
             // What changes during a pause gets no Operation afterwards either.

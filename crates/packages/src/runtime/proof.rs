@@ -155,9 +155,7 @@ pub(super) fn age(since: &str, now: Timestamp) -> Option<Duration> {
 
 /// How long `object`'s condition of this type has been as it is.
 pub(super) fn unchanged_for(object: &Object, r#type: &str) -> Option<Duration> {
-    let conditions = object.items(&["status", "conditions"]);
-    let condition = conditions.iter().find(|condition| condition.get("type").is_some_and(|found| found == r#type))?;
-    age(condition.get("lastTransitionTime")?.as_str()?, Timestamp::now())
+    age(object.transition_time(r#type)?, Timestamp::now())
 }
 
 pub(super) fn is_available(deployment: &Object) -> bool {
