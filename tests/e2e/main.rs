@@ -12,6 +12,7 @@
 
 mod harness;
 
+mod adopting;
 mod breaker;
 mod chart;
 mod claims;

@@ -1,6 +1,7 @@
 //! The chart and packages on a node with real Pods. `scripts/test-pods` provides the node and runs these tests.
 //!
-//! They share one installation of the chart. Those in `whole` change it or need it quiet, and take turns.
+//! They share one installation of the chart. Those in `whole` change it or need it quiet, and take turns. Each
+//! in `takeover` needs a cluster of its own.
 
 mod configurations;
 mod endpoints;
@@ -14,4 +15,5 @@ mod packages;
 mod providers;
 mod proxy;
 mod source;
+mod takeover;
 mod whole;

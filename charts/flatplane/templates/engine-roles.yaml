@@ -46,6 +46,10 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # Beyond Crossplane's rules: to refuse a cluster that has external secret stores.
+  - apiGroups: [secrets.crossplane.io]
+    resources: [storeconfigs]
+    verbs: [list]
   {{- if .Values.webhooks.enabled }}
   # Beyond Crossplane's rules: this role owns the webhook's configuration, which must name its UID.
   - apiGroups: [rbac.authorization.k8s.io]
@@ -56,7 +60,7 @@ rules:
 ---
 {{ include "flatplane.rbac" (list . "Role" ":read-pods" dict) }}
 rules:
-  # Beyond Crossplane's rules: to tell why a package's new Pod does not start.
+  # Beyond Crossplane's rules: to tell why a package's new Pod does not start, and to find a Crossplane that runs.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list]
@@ -71,4 +75,9 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "flatplane.serviceAccount" $ | quote }}
     namespace: {{ $.Release.Namespace | quote }}
+  {{- if and (eq $kind "Role") $.Values.rbacManager.deploy }}
+  - kind: ServiceAccount
+    name: rbac-manager
+    namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
 {{- end }}

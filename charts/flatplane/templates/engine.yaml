@@ -10,6 +10,9 @@
 {{- if ne (empty $authorities.name) (empty $authorities.key) }}
 {{- fail "registryCaBundleConfig needs both a name and a key" }}
 {{- end }}
+{{- if has "--dry-run" (.Values.args | default list) }}
+{{- fail "args has --dry-run, which would leave the cluster with no engine: run `flatplane core start --dry-run` beside it" }}
+{{- end }}
 
 {{- $init := dict
   "TLS_CA_SECRET_NAME" "crossplane-root-ca"

@@ -9,6 +9,7 @@ pub mod composition;
 pub mod configuration;
 pub mod crd;
 pub mod environment;
+pub mod foreign;
 pub mod function;
 pub mod image_config;
 pub mod intercept;

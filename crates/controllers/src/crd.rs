@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use flatplane_api::foreign;
 use flatplane_engine::{Engine, Failure};
 use flatplane_object::{Kind, Object};
 use flatplane_plan::{Action, Plan, Reader, Write, skip::Part};
@@ -43,10 +44,13 @@ pub async fn install_these(engine: &Engine, crds: fn() -> Vec<Object>) {
 
 async fn try_install(engine: &Engine, crds: Vec<Object>) -> Result<bool, Failure> {
     let (run, mut writes, mut established) = (engine.once(), Vec::new(), true);
-    for desired in crds {
+    // A dry run is about what is there, and our own group comes with the installation as its Deployment does.
+    for desired in crds.into_iter().filter(|crd| !engine.is_dry() || foreign::is_shared(crd)) {
         let live = run.get(&Kind::crd().named(desired.name())).await?;
         established &= live.as_deref().is_some_and(is_established);
-        writes.extend(write(desired, live.as_ref(), &[]));
+        if !live.as_ref().is_some_and(|live| foreign::can_stay(live, &desired)) {
+            writes.extend(write(desired, live.as_ref(), &[]));
+        }
     }
     execute(&run, &Plan::of(writes)).await?;
     Ok(established)

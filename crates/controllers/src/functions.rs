@@ -1,5 +1,6 @@
 //! The one resolver from a step's function to a built-in or a gRPC client.
 
+mod audit;
 mod clients;
 mod deadline;
 mod metrics;
@@ -27,6 +28,7 @@ use tokio::{
 };
 
 pub use self::{
+    audit::{Audit, Finding, StandIn},
     clients::CERTIFICATE_FILES,
     placement::{Placement, Unrunnable},
     stand_in::{REPLACEABLE, has_builtin},
@@ -65,6 +67,8 @@ pub struct Settings {
     pub external: bool,
     /// Asked before DNS.
     pub names: Option<Arc<dyn Names>>,
+    /// Where to take down how functions answer, in a dry run.
+    pub audit: Option<Audit>,
 }
 
 /// Where our client certificate is. It is read anew for each step, so a renewal needs no restart.
@@ -168,7 +172,9 @@ impl Functions for ForRun<'_> {
         let mut pulse = None;
         let (function, target): (Arc<dyn Function>, String) = match runtime.map_err(|cannot| unhealthy(cannot.why))? {
             Runtime::Builtin(builtin, version) => {
-                self.resolver.forget(&name);
+                if self.resolver.settings.audit.is_none() {
+                    self.resolver.forget(&name);
+                }
                 let function = self.resolver.builtin((builtin, version), &object, self.run).await;
                 (function.map_err(|why| Error(format!("Function {name:?}: {why}")))?, "builtin".to_owned())
             }
@@ -184,7 +190,11 @@ impl Functions for ForRun<'_> {
             ("grpc_target", target),
             ("grpc_method", METHOD.to_owned()),
         ];
-        Ok(Box::new(Call { within: self, function, deadline, pulse, name, labels }))
+        let call = Call { within: self, function, deadline, pulse, name, labels };
+        Ok(match &self.resolver.settings.audit {
+            Some(audit) => Box::new(audit.watch(call, &object).await?),
+            None => Box::new(call),
+        })
     }
 }
 

@@ -20,7 +20,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
 use crate::{
-    Breaker, Engine, Run,
+    Breaker, Engine, Run, Subject,
     circuit::Circuits,
     events::{self, Told},
     executor::{Conflicts, Verdicts},
@@ -159,6 +159,7 @@ impl Worker {
             Ok(Some(owner)) => self.reconcile(&run, owner, &mut memory).await,
             Ok(None) | Err(ReadError::UnknownKind(_)) => {
                 self.controller.forget(&engine, &id);
+                engine.0.forecast.iter().for_each(|forecast| forecast.forget(self.controller.name(), Some(&id)));
                 engine.0.store.settle(&id, &HashSet::new());
                 self.queue.circuits(|circuits| circuits.forget(&id));
                 return self.queue.finish(&id, |causes, _| (!causes.is_empty()).then_some(Duration::ZERO));
@@ -168,6 +169,11 @@ impl Worker {
         self.report(&engine, &result, &mut memory, began);
 
         let mut record = run.record.into_inner();
+        if let Some(forecast) = &engine.0.forecast {
+            let subject =
+                Subject { controller: self.controller.name().into(), owner: (!standalone).then(|| id.clone()) };
+            forecast.conclude(subject, std::mem::take(&mut record.draft), &result, record.deadline);
+        }
         memory.waiter = std::mem::take(&mut record.outside).wake(&self.queue, &id);
         engine.0.store.settle(&id, &record.interests);
         self.queue.finish(&id, |causes, circuits| {
@@ -217,7 +223,7 @@ impl Worker {
                 memory.told.news(events, record.wrote || is_young)
             }
         };
-        if is_real && !events.is_empty() {
+        if is_real && !events.is_empty() && !run.is_dry() {
             events::publish(&run.engine, self.controller.name(), &owner, &events).await;
         }
         result
@@ -231,7 +237,7 @@ impl Worker {
             }
             Err(Failure::Conflict) => "requeue",
             Err(Failure::Error(error)) => {
-                if memory.last_error.replace(error.clone()).as_ref() != Some(error) {
+                if memory.last_error.replace(error.clone()).as_ref() != Some(error) && !engine.is_dry() {
                     tracing::warn!("{error}");
                 }
                 "error"

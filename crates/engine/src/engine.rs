@@ -20,7 +20,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Api, Candidate, Controller, Failure, Health, LeaseLost, Run,
+    Api, Candidate, Controller, Failure, Forecast, Health, LeaseLost, Outlook, Run,
     controller::Worker,
     lease::{Election, Fence},
     metrics::{Levels, Metrics, of_controller},
@@ -41,11 +41,15 @@ pub(crate) struct Shared {
     pub(crate) api: Api,
     pub(crate) store: Arc<Store>,
     pub(crate) fence: Fence,
+    /// A dry engine's writes go here.
+    pub(crate) forecast: Option<Forecast>,
     pub(crate) metrics: Metrics,
     pub(crate) write_permits: Semaphore,
     pub(crate) tasks: TaskTracker,
     /// Whether events are kept out of the namespace `default`.
     pub(crate) restricts_events: AtomicBool,
+    /// Whether the controllers that it was run with are all at work.
+    pub(crate) has_started: AtomicBool,
     pub(crate) queues: Arc<Queues>,
     workers: Mutex<HashMap<String, Arc<Worker>>>,
     concurrency: usize,
@@ -69,20 +73,31 @@ impl Shared {
     pub(crate) fn loads(&self) -> Vec<(String, [usize; 2])> {
         self.workers.lock().iter().map(|(name, worker)| (name.clone(), worker.queue.load())).collect()
     }
+
+    pub(crate) fn controllers(&self) -> Vec<Arc<dyn Controller>> {
+        self.workers.lock().values().map(|worker| worker.controller.clone()).collect()
+    }
 }
 
 impl Engine {
     /// An engine whose controllers each run up to `concurrency` owners at once. It does nothing until it is run.
     pub fn new(api: Api, concurrency: usize, registry: &mut Registry) -> Self {
+        Self::with(api, concurrency, registry, None)
+    }
+
+    /// The same, but with a `forecast` it is dry: it stands for no election, and notes its writes there.
+    pub fn with(api: Api, concurrency: usize, registry: &mut Registry, forecast: Option<Forecast>) -> Self {
         let (metrics, queues) = (Metrics::new(registry), Arc::<Queues>::default());
         let shared = Arc::new(Shared {
             store: Store::new(api.clone(), queues.clone(), metrics.clone()),
             api,
             fence: Fence::default(),
+            forecast,
             metrics,
             write_permits: Semaphore::new(CONCURRENT_WRITES),
             tasks: TaskTracker::new(),
             restricts_events: AtomicBool::new(false),
+            has_started: AtomicBool::new(false),
             queues,
             workers: Mutex::default(),
             concurrency,
@@ -101,7 +116,7 @@ impl Engine {
         controllers: Vec<Arc<dyn Controller>>,
         stop: &CancellationToken,
     ) -> Result<(), LeaseLost> {
-        let shared = &self.0;
+        let (shared, candidate) = (&self.0, candidate.filter(|_| !self.is_dry()));
         let mut election =
             candidate.map(|candidate| Election::new(shared.api.clone(), shared.fence.clone(), candidate));
         let lead = async {
@@ -146,7 +161,7 @@ impl Engine {
 
     async fn lead(&self, set_up: impl Future<Output = ()>, controllers: Vec<Arc<dyn Controller>>) -> Infallible {
         let shared = &self.0;
-        shared.metrics.leader.set(1);
+        shared.metrics.leader.set((!self.is_dry()).into());
         shared.phase.send_replace(Phase::Starting("setting up".to_owned()));
         set_up.await;
 
@@ -157,22 +172,32 @@ impl Engine {
         shared.phase.send_replace(Phase::Leading(kinds));
         self.until(|| matches!(shared.store.health(&Kind::crd()), Health::Watching)).await;
         controllers.into_iter().for_each(|controller| self.start(controller));
+        shared.has_started.store(true, Ordering::Release);
         std::future::pending().await
     }
 
     /// Repeats a step of the set-up until it says that it is done, since an API server that is away may be back soon.
-    /// `purpose` is worded to follow "cannot".
+    /// `purpose` is worded to follow "cannot". A dry engine changes nothing, and so tries once.
     pub async fn persist<F: Future<Output = Result<bool, Failure>>>(&self, purpose: &str, attempt: impl Fn() -> F) {
         let mut pause = Duration::from_millis(20);
         loop {
-            match attempt().await {
-                Ok(true) => return,
-                Ok(false) | Err(Failure::Conflict) => {}
-                Err(Failure::Error(error)) => self.report_setup(format!("cannot {purpose}: {error}")),
+            match (attempt().await, &self.0.forecast) {
+                (Ok(true), _) | (Ok(false), Some(_)) => return,
+                (Ok(false) | Err(Failure::Conflict), _) => {}
+                (Err(error), None) => self.report_setup(format!("cannot {purpose}: {error}")),
+                (Err(error), Some(forecast)) => {
+                    let doubts = vec![format!("cannot {purpose}: {error}")];
+                    return forecast.amend_set_up(Outlook { doubts, ..Outlook::default() });
+                }
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_secs(5));
         }
+    }
+
+    /// Whether it notes its writes in place of making them.
+    pub fn is_dry(&self) -> bool {
+        self.0.forecast.is_some()
     }
 
     /// Says what holds up the set-up, in the log and as the reason for not being ready.
@@ -239,6 +264,7 @@ impl Engine {
         self.0.metrics.controllers_stopped.get_or_create(&of_controller(name)).inc();
         let kind = worker.controller.kind();
         worker.stop.cancel();
+        self.0.forecast.iter().for_each(|forecast| forecast.forget(name, None));
         self.0.queues.0.write().remove(&kind);
         self.0.store.unmanage(&kind);
     }

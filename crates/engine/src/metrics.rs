@@ -125,7 +125,8 @@ impl Collector for Levels {
     }
 }
 
-fn gauges(
+/// Encodes one family of gauges.
+pub fn gauges(
     encoder: &mut DescriptorEncoder<'_>,
     name: &str,
     help: &str,

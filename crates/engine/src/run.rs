@@ -18,6 +18,7 @@ use crate::{
     api::{self, Resource},
     catalog::type_name,
     executor::{Conflicts, Verdicts},
+    forecast::Draft,
     outside::{Change, Outside},
     pace::Stir,
     queue::Cause,
@@ -53,6 +54,8 @@ pub(crate) struct Record {
     pub(crate) conflicts: Conflicts,
     pub(crate) events: Vec<Event>,
     pub(crate) deadline: Option<Deadline>,
+    /// Only a dry engine fills it.
+    pub(crate) draft: Draft,
 }
 
 impl Record {
@@ -83,6 +86,11 @@ impl Run {
     /// The engine that this run belongs to.
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// The object that it is for.
+    pub fn owner(&self) -> Option<&Id> {
+        self.owner.as_ref().map(|(owner, _)| owner)
     }
 
     /// The time, as conditions and metadata have it.
@@ -239,7 +247,11 @@ impl Run {
 
     fn open(&self, entry: &Entry, resource: &Resource) -> Result<Arc<Object>, ReadError> {
         self.note(entry, &resource.kind);
-        Ok(entry.object(resource)?)
+        let object = entry.object(resource)?;
+        if self.is_dry() {
+            self.record.lock().draft.redactor.hide_secret(&object);
+        }
+        Ok(object)
     }
 
     fn note(&self, entry: &Entry, kind: &Kind) {

@@ -1,5 +1,6 @@
 //! `flatplane core start`: the engine against any cluster.
 
+pub(crate) mod dry;
 mod insecure;
 
 use std::{
@@ -12,10 +13,12 @@ use anyhow::{Context, ensure};
 use clap::{ArgAction, builder::BoolishValueParser};
 use flatplane_controllers::{functions::Cluster, usages::Guard};
 use flatplane_engine::Api;
-use flatplane_packages::setup::Activations;
+use flatplane_packages::setup::{Activations, Keeper};
 use flatplane_serve::webhook::Webhook;
+use flatplane_tools::adopt::{self, Role};
 
 use crate::{
+    admission::Admission,
     builtins::Command,
     cluster, inherited,
     init::SetupArgs,
@@ -37,6 +40,10 @@ pub(crate) struct Args {
     /// Exit if another engine is at work.
     #[arg(long)]
     insecure: bool,
+    /// Install and write nothing: log what would be written, and count it in the metrics. It takes no Lease, so it runs
+    /// beside Crossplane.
+    #[arg(long)]
+    dry_run: bool,
     /// The address that every port listens on [default: all, or 127.0.0.1 with --insecure]
     #[arg(long, value_name = "IP")]
     bind_address: Option<IpAddr>,
@@ -69,12 +76,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
-    args.inherited.check()?;
-    if !args.setup.enable_webhooks {
-        args.engine.features.without_webhooks();
-    }
+    args.validate()?;
     let stop = signals::stop_token()?;
     let config = args.cluster.config().await?;
+    if args.dry_run {
+        return dry::start(&args, config, &stop).await;
+    }
     let mut functions = args.engine.functions(Command::Cluster, &args.setup.namespace)?;
     if args.insecure {
         ensure!(args.leader_election, "--insecure needs leader election, which keeps it from fighting another engine");
@@ -90,22 +97,14 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
     }
     let mut plane = Plane::new(config.clone(), &args.engine, functions)?;
     let listeners = args.listen(&config).await?;
-    tracing::info!(
-        version = env!("CARGO_PKG_VERSION"),
-        cluster = %config.cluster_url,
-        health = %listeners.health.address(),
-        metrics = listeners.metrics.as_ref().map(|listener| listener.address().to_string()),
-        webhook = listeners.webhook.as_ref().map(|(webhook, _)| webhook.address().to_string()),
-        "starting"
-    );
-    args.inherited.warn();
-    args.engine.packages.inherited.warn();
+    args.announce(&config, &listeners, "starting");
 
-    let keeper = Arc::new(args.setup.keeper(&args.engine.packages.account, &args.engine.runtimes.certificates));
+    let (keeper, admission) = (args.keeper(), Admission::new(&plane.engine, &config, args.site())?);
     plane.controllers.push(keeper.clone());
     let webhook = listeners.webhook.as_ref().map(|(webhook, _)| webhook.address());
     let (engine, defaults) = (plane.engine.clone(), args.setup.defaults(Activations::AllInNewCluster));
     let set_up = async {
+        admission.check_again(&stop).await;
         defaults.install(&engine).await;
         // Trouble here must not hold up composites. As a controller, the keeper reports it and tries again.
         let _ = keeper.keep(&engine.once()).await;
@@ -124,8 +123,11 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
     let candidate = args.leader_election.then(|| cluster::candidate(args.setup.namespace));
     let guest = candidate.clone().filter(|_| args.insecure);
     let address = listeners.health.address().ip();
-    let run = plane.run(candidate, set_up, listeners, &stop);
-    let run = serverless::run_beside(run, serverless, args.leader_election, &stop);
+    let _serving = plane.serve(listeners);
+    let run = async {
+        let Some(()) = stop.run_until_cancelled(admission.check()).await.transpose()? else { return Ok(()) };
+        serverless::run_beside(plane.run(candidate, set_up, &stop), serverless, args.leader_election, &stop).await
+    };
     match guest {
         Some(candidate) => {
             insecure::warn(address);
@@ -133,11 +135,41 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
         }
         None => run.await?,
     }
+    admission.verdict()?;
     tracing::info!("stopped");
     Ok(())
 }
 
 impl Args {
+    /// Refuses what is not supported, and settles what one flag means for another.
+    pub(crate) fn validate(&mut self) -> anyhow::Result<()> {
+        if !self.setup.enable_webhooks {
+            self.engine.features.without_webhooks();
+        }
+        self.inherited.check()
+    }
+
+    fn site(&self) -> adopt::Site {
+        adopt::Site { role: Role::Core, namespace: self.setup.namespace.clone(), elects: self.leader_election }
+    }
+
+    fn keeper(&self) -> Arc<Keeper> {
+        Arc::new(self.setup.keeper(&self.engine.packages.account, &self.engine.runtimes.certificates))
+    }
+
+    fn announce(&self, config: &kube::Config, listeners: &Listeners, what: &str) {
+        tracing::info!(
+            version = env!("CARGO_PKG_VERSION"),
+            cluster = %config.cluster_url,
+            health = %listeners.health.address(),
+            metrics = listeners.metrics.as_ref().map(|listener| listener.address().to_string()),
+            webhook = listeners.webhook.as_ref().map(|(webhook, _)| webhook.address().to_string()),
+            "{what}"
+        );
+        self.inherited.warn();
+        self.engine.packages.inherited.warn();
+    }
+
     fn address(&self) -> Option<IpAddr> {
         self.bind_address.or(self.insecure.then_some(Ipv4Addr::LOCALHOST.into()))
     }
@@ -146,7 +178,7 @@ impl Args {
         let bind = async |port, flag: &'static str| cluster::listen(self.address(), port).await.context(flag);
         let health = bind(self.health_probe_port, "--health-probe-port").await?;
         let metrics = if self.enable_metrics { Some(bind(self.metrics_port, "--metrics-port").await?) } else { None };
-        let webhook = match self.tls_server_certs_dir.clone().filter(|_| self.setup.enable_webhooks) {
+        let webhook = match self.tls_server_certs_dir.clone().filter(|_| self.setup.enable_webhooks && !self.dry_run) {
             Some(dir) => {
                 let webhook = Webhook::new(bind(self.webhook_port, "--webhook-port").await?, dir)?;
                 Some((webhook, Guard::new(Api::new(config.clone())?)))

@@ -11,9 +11,13 @@ use flatplane_packages::{
     certificates::{Core, Server},
     setup::{Activations, Defaults, Keeper, Webhook},
 };
+use flatplane_tools::adopt::{Role, Site};
 use prometheus_client::registry::Registry;
 
-use crate::{cluster, inherited, packages::Account, plane::positive_duration, runtimes::Certificates, signals};
+use crate::{
+    admission::Admission, cluster, inherited, packages::Account, plane::positive_duration, runtimes::Certificates,
+    signals,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -78,17 +82,23 @@ pub(crate) struct SetupArgs {
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     args.inherited.warn();
     let stop = signals::stop_token()?;
-    let api = Api::new(args.cluster.config().await?).context("cannot make a client from the kubeconfig")?;
+    let config = args.cluster.config().await?;
+    let api = Api::new(config.clone()).context("cannot make a client from the kubeconfig")?;
     let engine = Engine::new(api, 1, &mut Registry::default());
     engine.allow_writes();
     let keeper = args.setup.keeper(&args.account, &args.certificates);
+    // Whether the engine waits for the Lease is for `core start` to say.
+    let site = Site { role: Role::Core, namespace: args.setup.namespace.clone(), elects: true };
     let work = async {
+        Admission::new(&engine, &config, site)?.check().await?;
         let keep = || async { keeper.keep(&engine.once()).await.map(|()| true) };
         engine.persist("set up the certificates and the webhook", keep).await;
         args.setup.defaults(Activations::Given(Vec::new())).install(&engine).await;
+        anyhow::Ok(())
     };
-    if !matches!(stop.run_until_cancelled(tokio::time::timeout(args.timeout, work)).await, Some(Ok(()))) {
-        bail!("the set-up did not finish: {}", engine.readiness().err().unwrap_or_default());
+    match stop.run_until_cancelled(tokio::time::timeout(args.timeout, work)).await {
+        Some(Ok(done)) => done?,
+        _ => bail!("the set-up did not finish: {}", engine.readiness().err().unwrap_or_default()),
     }
     tracing::info!("set up");
     Ok(())

@@ -1,5 +1,7 @@
 //! The command line: parse, wire up, print.
 
+mod admission;
+mod adopt;
 mod builtins;
 mod cluster;
 mod core;
@@ -55,6 +57,12 @@ enum Command {
     /// The controllers of source functions, under an account of their own.
     #[command(subcommand)]
     Serverless(serverless::Command),
+    /// Tell what taking a cluster over from Crossplane would write, while Crossplane still runs.
+    ///
+    /// It only reads, and plans with the running Crossplane's settings and the flags given here. It exits with 0 only if
+    /// nothing would be created, changed, deleted or restarted.
+    #[command(after_help = "Example:\n  flatplane adopt --check --context production")]
+    Adopt(Box<adopt::Args>),
     /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
     #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
     Render(Box<render::Args>),
@@ -147,6 +155,13 @@ async fn run() -> ExitCode {
         Command::Serverless(command) => {
             logging.start(logging::Audience::Operator);
             serverless::run(command).await
+        }
+        Command::Adopt(args) => {
+            logging.start(logging::Audience::Person);
+            match adopt::run(*args).await {
+                Ok(verdict) => return verdict,
+                Err(error) => Err(error),
+            }
         }
         Command::Render(args) | Command::Composition(Composition::Render(args)) => {
             logging.start(logging::Audience::Person);

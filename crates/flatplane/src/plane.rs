@@ -7,16 +7,16 @@ use clap::{ArgAction, builder::BoolishValueParser};
 use flatplane_api::package::PackageKind;
 use flatplane_controllers::{
     Polling,
-    functions::{Resolver, Settings},
+    functions::{Audit, Resolver, Settings},
     usages::{self, Guard},
 };
-use flatplane_engine::{Api, Breaker, Candidate, Controller, Engine};
+use flatplane_engine::{Api, Breaker, Candidate, Controller, Engine, Forecast};
 use flatplane_object::duration;
 use flatplane_packages::Runtime;
 use flatplane_serve::{Listener, webhook::Webhook};
 use futures::TryFutureExt;
 use prometheus_client::registry::Registry;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::builtins::{self, Command};
 
@@ -78,6 +78,18 @@ pub(crate) struct Plane {
     registry: Arc<Registry>,
 }
 
+/// Where a dry run takes down what it finds.
+pub(crate) struct Dry {
+    pub(crate) forecast: Forecast,
+    pub(crate) audit: Audit,
+}
+
+impl Dry {
+    pub(crate) fn new(registry: &mut Registry) -> Self {
+        Self { forecast: Forecast::new(registry), audit: Audit::new(registry) }
+    }
+}
+
 pub(crate) struct Listeners {
     pub(crate) health: Listener,
     pub(crate) metrics: Option<Listener>,
@@ -94,6 +106,7 @@ impl Args {
             identity: self.runtimes.identity()?,
             external: self.packages.package_runtime.of(PackageKind::Function) == Runtime::External,
             names: None,
+            audit: None,
             insecure: false,
             cluster: None,
             namespace: namespace.to_owned(),
@@ -104,9 +117,21 @@ impl Args {
 
 impl Plane {
     pub(crate) fn new(config: kube::Config, args: &Args, settings: Settings) -> anyhow::Result<Self> {
-        let mut registry = Registry::default();
+        Self::with(config, args, settings, Registry::default(), None)
+    }
+
+    /// The same, with other metrics beside its own, and perhaps `dry`.
+    pub(crate) fn with(
+        config: kube::Config,
+        args: &Args,
+        mut settings: Settings,
+        mut registry: Registry,
+        dry: Option<&Dry>,
+    ) -> anyhow::Result<Self> {
+        settings.audit = dry.map(|dry| dry.audit.clone());
         let api = Api::new(config).context("cannot make a client from the kubeconfig")?;
-        let engine = Engine::new(api, args.max_concurrent_reconciles.get().into(), &mut registry);
+        let forecast = dry.map(|dry| dry.forecast.clone());
+        let engine = Engine::with(api, args.max_concurrent_reconciles.get().into(), &mut registry, forecast);
         if args.restrict_namespaced_events {
             engine.restrict_events();
         }
@@ -127,29 +152,31 @@ impl Plane {
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
     }
 
-    /// Runs until `stop`, or until the lease is lost. The listeners answer whether it leads or not.
+    /// Runs until `stop`, or until the lease is lost.
     pub(crate) async fn run(
         self,
         candidate: Option<Candidate>,
         set_up: impl Future<Output = ()>,
-        listeners: Listeners,
         stop: &CancellationToken,
     ) -> anyhow::Result<()> {
-        let Self { engine, controllers, registry } = self;
-        // The listeners outlast the engine, so that a probe during shutdown gets an answer.
-        let (done, probed) = (CancellationToken::new(), engine.clone());
+        Ok(self.engine.run(candidate, set_up, self.controllers, stop).await?)
+    }
+
+    /// Has the listeners answer, whether it leads or not. The guard is to outlast the engine, so that a probe during
+    /// shutdown gets an answer.
+    pub(crate) fn serve(&self, listeners: Listeners) -> DropGuard {
+        let (done, probed) = (CancellationToken::new(), self.engine.clone());
         let certified = listeners.webhook.as_ref().map(|(webhook, _)| webhook.probe());
         let ready = move || probed.readiness().and_then(|()| certified.as_ref().map_or(Ok(()), |probe| probe()));
         tokio::spawn(listeners.health.serve_health(ready, done.clone()));
         if let Some(metrics) = listeners.metrics {
-            tokio::spawn(metrics.serve_metrics(registry, done.clone()));
+            tokio::spawn(metrics.serve_metrics(self.registry.clone(), done.clone()));
         }
         if let Some((webhook, guard)) = listeners.webhook {
             let admit = move |request| guard.clone().admit(request).map_ok(|()| Vec::new());
             tokio::spawn(webhook.serve(usages::PATH, admit, done.clone()));
         }
-        let _done = done.drop_guard();
-        Ok(engine.run(candidate, set_up, controllers, stop).await?)
+        done.drop_guard()
     }
 }
 

@@ -6,13 +6,14 @@ use anyhow::{Context, anyhow};
 use clap::{ArgAction, builder::BoolishValueParser};
 use flatplane_engine::{Api, Candidate, Engine};
 use flatplane_packages::rbac;
+use flatplane_tools::adopt::{Role, Site};
 use kube::Config;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
-use crate::{cluster, inherited, signals};
+use crate::{admission::Admission, cluster, inherited, signals};
 
-const CONCURRENCY: usize = 10;
+pub(crate) const CONCURRENCY: usize = 10;
 const INIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Subcommand)]
@@ -68,7 +69,7 @@ async fn start(args: Start, stop: &CancellationToken) -> anyhow::Result<()> {
     args.inherited.check()?;
     let (config, mut registry) = (args.cluster.config().await?, Registry::default());
     let cluster = config.cluster_url.clone();
-    let engine = engine(config, args.max_concurrent_reconciles.get().into(), &mut registry)?;
+    let engine = engine(config.clone(), args.max_concurrent_reconciles.get().into(), &mut registry)?;
 
     let served = args.ports.serve(&engine, registry).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %cluster, health = served.health, metrics = served.metrics, "starting the RBAC manager");
@@ -76,8 +77,16 @@ async fn start(args: Start, stop: &CancellationToken) -> anyhow::Result<()> {
 
     let namespace = args.namespace.or_else(|| Some(Config::incluster().ok()?.default_namespace));
     let namespace = namespace.unwrap_or_else(|| "crossplane-system".to_owned());
+    let site = Site { role: Role::Rbac, namespace: namespace.clone(), elects: args.leader_election };
+    let admission = Admission::new(&engine, &config, site)?;
+    let Some(()) = stop.run_until_cancelled(admission.check()).await.transpose()? else { return Ok(()) };
     let candidate = args.leader_election.then(|| Candidate { lease: Candidate::RBAC, ..cluster::candidate(namespace) });
-    engine.run(candidate, rbac::wait_for_kinds(&engine), rbac::controllers(), stop).await?;
+    let set_up = async {
+        admission.check_again(stop).await;
+        rbac::wait_for_kinds(&engine).await;
+    };
+    engine.run(candidate, set_up, rbac::controllers(), stop).await?;
+    admission.verdict()?;
     tracing::info!("stopped");
     Ok(())
 }

@@ -139,6 +139,10 @@ pub(crate) async fn run(Command::Start(args): Command) -> anyhow::Result<()> {
 }
 
 impl Beside {
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.serverless
+    }
+
     /// The controllers, if they are asked for.
     pub(crate) async fn prepare(&self, site: Site<'_>) -> anyhow::Result<Option<Serverless>> {
         if !self.serverless {

@@ -128,7 +128,8 @@ async fn serve(
         };
         let core = async {
             let _stop = stop.clone().drop_guard();
-            let run = plane.run(Some(candidate), set_up, listeners, stop);
+            let _serving = plane.serve(listeners);
+            let run = plane.run(Some(candidate), set_up, stop);
             serverless::run_beside(run, serverless, false, stop).await
         };
         let (core, roles) = tokio::join!(core, rbac::run_beside(&engine, config, stop));

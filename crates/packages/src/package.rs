@@ -129,6 +129,7 @@ impl Packages {
             && let Some(known) = own.iter().find(|revision| revisions::image(revision) == image)
             && revisions::was_pulled_from(known, &located.resolved)
         {
+            run.leave_undecided(format!("cannot tell what {image} is now: {error}"));
             run.execute(&Plan { deadline: Some(Deadline::Backoff), ..Plan::default() }).await;
             return Ok(Target { name: known.name().to_owned(), located: Some(located), elsewhere: None });
         }

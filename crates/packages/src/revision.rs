@@ -186,6 +186,9 @@ impl Pass<'_> {
     fn conclude(&mut self, r#type: &str, result: Result<(), Setback>) -> Result<(), Failure> {
         let Err(Setback { reason, failure, may_pass }) = result else { return Ok(()) };
         let Failure::Error(why) = &failure else { return Err(failure) };
+        if may_pass && r#type != HEALTHY {
+            self.run.leave_undecided(why);
+        }
         self.set(health(r#type, Some(why.clone())));
         self.news.push(Event::warning(reason, why));
         if may_pass { Err(failure) } else { Ok(()) }

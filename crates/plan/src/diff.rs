@@ -1,7 +1,7 @@
 //! How two forms of one object differ, field by field.
 
 use flatplane_object::{
-    Object,
+    Map, Object,
     fieldpath::{Path, Segment},
 };
 use serde_json::Value;
@@ -18,6 +18,53 @@ pub struct Difference<'a> {
     pub before: Option<&'a Value>,
     /// What it is, if it is still there.
     pub after: Option<&'a Value>,
+}
+
+impl Difference<'_> {
+    /// The same, with a map or a list that only one side has taken apart.
+    pub fn leaves(self) -> Vec<Self> {
+        let (Some(only), None) = (self.before.or(self.after), self.before.and(self.after)) else { return vec![self] };
+        let parts: Vec<(Segment, &Value)> = match only {
+            Value::Object(map) => map.iter().map(|(key, value)| (Segment::Field(key.as_str().into()), value)).collect(),
+            Value::Array(items) => items.iter().enumerate().map(|(at, value)| (Segment::Index(at), value)).collect(),
+            _ => Vec::new(),
+        };
+        if parts.is_empty() {
+            return vec![self];
+        }
+        let part = |(segment, value)| Self {
+            path: [self.path.segments(), &[segment]].concat().into(),
+            before: self.before.and(Some(value)),
+            after: self.after.and(Some(value)),
+        };
+        parts.into_iter().map(part).flat_map(Self::leaves).collect()
+    }
+}
+
+/// The JSON merge patch that turns `before` into `after`.
+pub fn merge_patch(before: &Object, after: &Object) -> Object {
+    fn between(before: &Value, after: &Value) -> Value {
+        let (Some(before), Some(after)) = (before.as_object(), after.as_object()) else { return after.clone() };
+        let gone = before.keys().filter(|key| !after.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+        let changed = after.iter().filter(|(key, value)| before.get(*key) != Some(value));
+        gone.chain(changed.map(|(key, value)| (key.clone(), between(before.get(key).unwrap_or(&Value::Null), value))))
+            .collect()
+    }
+    Object::from_value(between(before.as_value(), after.as_value())).unwrap_or_default()
+}
+
+/// `object` after a JSON merge patch.
+pub fn patched(object: &Object, patch: &Object) -> Object {
+    fn apply(value: Option<Value>, patch: &Value) -> Value {
+        let Value::Object(changes) = patch else { return patch.clone() };
+        let mut fields = if let Some(Value::Object(fields)) = value { fields } else { Map::new() };
+        for (key, change) in changes {
+            let old = fields.remove(key);
+            fields.extend((!change.is_null()).then(|| (key.clone(), apply(old, change))));
+        }
+        fields.into()
+    }
+    Object::from_value(apply(Some(object.as_value().clone()), patch.as_value())).unwrap_or_default()
 }
 
 /// The innermost fields that differ, in order. Lists are compared by position.
@@ -82,6 +129,15 @@ mod tests {
     use flatplane_object::object;
 
     use super::*;
+
+    #[test]
+    fn a_merge_patch_leads_from_one_form_to_the_other() {
+        let before = object! {"a": {"kept": 1, "gone": 2, "list": [1, 2]}, "b": "text"};
+        let after = object! {"a": {"kept": 1, "list": [2]}, "b": {"now": "a map"}};
+        let patch = merge_patch(&before, &after);
+        assert_eq!(patch, object! {"a": {"gone": null, "list": [2]}, "b": {"now": "a map"}});
+        assert_eq!(patched(&before, &patch), after);
+    }
 
     #[test]
     fn finds_the_innermost_fields_and_who_wrote_them() {

@@ -3,6 +3,7 @@
 //! Nothing here does I/O: a planner reads through a [`Reader`] and returns a [`Plan`], and what became of the plan
 //! comes back as [`Outcomes`].
 
+mod change;
 pub mod diff;
 mod event;
 mod outcome;
@@ -12,6 +13,7 @@ mod redact;
 pub mod skip;
 mod write;
 
+pub use change::{Basis, Change, Field, Verb};
 pub use event::Event;
 pub use outcome::{Outcome, Outcomes, WriteError};
 pub use plan::{Deadline, Hold, Plan};

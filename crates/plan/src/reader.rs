@@ -45,3 +45,10 @@ pub enum ReadError {
     #[error("{0}")]
     Failed(String),
 }
+
+impl ReadError {
+    /// Whether the API server said that we lack the right.
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Failed(message) if message.contains(" is forbidden: "))
+    }
+}

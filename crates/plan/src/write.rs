@@ -141,6 +141,14 @@ impl Action {
         }
     }
 
+    /// Whether it is the object that is written, or its status.
+    pub fn part(&self) -> Part {
+        match self {
+            Self::Apply { part, .. } | Self::Update { part, .. } | Self::Patch { part, .. } => *part,
+            Self::Create(_) | Self::Delete { .. } => Part::Main,
+        }
+    }
+
     /// The copy of the target that the write was planned from.
     pub fn live(&self) -> Option<&Arc<Object>> {
         match self {

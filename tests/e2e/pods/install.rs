@@ -13,7 +13,7 @@ pub(super) const RBAC_MANAGER: &str = "app=crossplane-rbac-manager";
 /// Whether the chart is installed, with `values.yaml` alone.
 static USUAL: RwLock<bool> = RwLock::new(false);
 
-static IMAGE: LazyLock<String> = LazyLock::new(|| {
+pub(super) static IMAGE: LazyLock<String> = LazyLock::new(|| {
     let mut image = std::process::Command::new(format!("{ROOT}/scripts/image"));
     image.args(["--insecure", &format!("{REGISTRY}/flatplane:test")]);
     attempt(image.env("FLATPLANE_BINARY", env!("CARGO_BIN_EXE_flatplane"))).unwrap()

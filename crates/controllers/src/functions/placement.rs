@@ -108,6 +108,14 @@ impl Resolver {
         Ok(Err(format!("{}, and no revision of it has a status.endpoint yet", Placement::Image(why)).into()))
     }
 
+    /// A client of the package's own server, if a revision has one.
+    pub(super) async fn package_server(&self, function: &Object, run: &Run) -> Found<Option<Remote>> {
+        let revisions = revisions(function, run).await?;
+        let Some(address) = revisions.iter().find_map(|revision| endpoint(revision)) else { return Ok(Ok(None)) };
+        let client = self.clients.get(&self.settings, function, Address::OfRevision(address), run).await;
+        Ok(client.map(Some).map_err(Unrunnable::from))
+    }
+
     /// Whether `revision`'s built-in answers for its Function, since no later revision has worked yet.
     pub async fn stands_in(&self, revision: &Object, run: &Run) -> Result<bool, ReadError> {
         let id = function::kind().named(revision.label(PACKAGE_LABEL).unwrap_or_default());

@@ -48,6 +48,11 @@ impl Controller for Intercepts {
     }
 
     async fn reconcile(&self, run: &Run, _: Arc<Object>) -> Result<(), Failure> {
+        // Intercepts are for the engine that is at work.
+        if run.is_dry() {
+            let _ = self.table.loaded.set(());
+            return Ok(());
+        }
         let mut known = self.known.lock().await;
         let listed = run.list(&Selector::all(intercept::kind())).await;
         let plan = match &listed {

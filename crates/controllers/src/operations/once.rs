@@ -57,6 +57,11 @@ impl Controller for Operations {
             self.forget(run.engine(), &id);
             return Ok(());
         }
+        // An Operation's functions may act on the world, and would do so a second time.
+        if run.is_dry() {
+            run.leave_undecided("it has not ended, and a dry run calls no function of an Operation");
+            return Ok(());
+        }
         let Operation { spec, .. } = decode(&operation)?;
         let (limit, failed) = (spec.retry_limit.unwrap_or(RETRY_LIMIT), failures(&operation));
         let conditions = if failed >= limit {

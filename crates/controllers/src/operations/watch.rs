@@ -78,6 +78,9 @@ impl Controller for WatchOperations {
             return execute(run, &Plan::of(update)).await.map(drop);
         }
         let id = owner.id();
+        if run.is_dry() {
+            self.forget(run.engine(), &id);
+        }
         let WatchOperation { spec, .. } = decode(&owner)?;
         let report = |conditions| Plan::of(status::update(&owner, conditions, &run.now(), |_| {}));
         if owner.is_paused() {

@@ -1,5 +1,6 @@
 //! The Executor: the only code that writes.
 
+mod dry;
 mod rehearsal;
 mod request;
 mod standing;
@@ -72,6 +73,12 @@ impl Run {
         let is_owner = self.owner.as_ref().is_some_and(|(owner, _)| owner == id);
         let request = Request::new(write, &resource, live.map(|live| &**live), is_owner)?;
         self.register(&id.kind, Interest::Object(id.clone()));
+        if self.is_dry() {
+            return self.foresee(write, &request, &resource).await.map_err(|error| match error {
+                WriteError::Conflict(message) => self.record.lock().conflicts.count(message),
+                other => other,
+            });
+        }
 
         let ticket = self.store().ticket(id);
         let answer = match self.is_needless(&request, &resource, is_owner).await {
@@ -183,7 +190,8 @@ impl Run {
         let api = request.user.map_or_else(|| Ok(engine.api.clone()), |user| engine.api.acting_as(user))?;
         let _permit = engine.write_permits.acquire().await;
         let bytes = api::patiently(|| async {
-            if !engine.fence.is_open() {
+            // Invariant: a dry engine writes nothing, whatever the fence says.
+            if !(if self.is_dry() { dry_run } else { engine.fence.is_open() }) {
                 return Err(ApiError::conflict("this process does not hold the lease"));
             }
             let labels = vec![("verb", request.verb().to_owned()), ("dry_run", dry_run.to_string())];

@@ -7,7 +7,12 @@ use crate::{Failure, Run};
 
 impl Run {
     /// Sends a write as a dry run, and returns whether it would change anything. A delete is not sent, and would.
+    ///
+    /// A dry engine finds that out when the write is executed.
     pub async fn rehearse(&self, write: &Write) -> Result<bool, Failure> {
+        if self.is_dry() {
+            return Ok(true);
+        }
         let error = match self.dry_run(write).await {
             Ok(changes) => return Ok(changes),
             Err(WriteError::Conflict(message)) => self.record.lock().conflicts.count(message),

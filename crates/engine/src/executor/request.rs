@@ -37,12 +37,13 @@ impl<'a> Request<'a> {
                 format!("metadata.name: {:?} is not a valid name", id.name)
             })
         })?;
-        let (mut body, part) = match action {
-            Action::Apply { desired, part, .. } | Action::Update { desired, part, .. } => ((**desired).clone(), *part),
-            Action::Create(desired) => ((**desired).clone(), Part::Main),
-            Action::Patch { patch, part, .. } => (patch.clone(), *part),
-            Action::Delete { propagation: Propagation::Unspecified, .. } => (Object::default(), Part::Main),
-            Action::Delete { propagation, .. } => (object! {"propagationPolicy": propagation.name()}, Part::Main),
+        let mut body = match action {
+            Action::Apply { desired, .. } | Action::Update { desired, .. } | Action::Create(desired) => {
+                (**desired).clone()
+            }
+            Action::Patch { patch, .. } => patch.clone(),
+            Action::Delete { propagation: Propagation::Unspecified, .. } => Object::default(),
+            Action::Delete { propagation, .. } => object! {"propagationPolicy": propagation.name()},
         };
         if let Some(live) = live {
             let holder = if matches!(action, Action::Delete { .. }) { "preconditions" } else { "metadata" };
@@ -51,7 +52,7 @@ impl<'a> Request<'a> {
                 body.set(&[holder, "resourceVersion"], live.resource_version());
             }
         }
-        let location = match (action, part) {
+        let location = match (action, action.part()) {
             (Action::Create(_), _) => resource.collection(id.namespace.as_deref()),
             (_, Part::Main) => path,
             (_, Part::Status) => format!("{path}/status"),

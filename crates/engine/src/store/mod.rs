@@ -176,6 +176,11 @@ impl Store {
         self.state.lock().kinds.iter().map(|(kind, watched)| (kind.clone(), watched.shelf.ids().count())).collect()
     }
 
+    /// The objects that are kept of `kind`.
+    pub(crate) fn ids(&self, kind: &Kind) -> Vec<Id> {
+        self.state.lock().kinds.get(kind).map(|watched| watched.shelf.ids().collect()).unwrap_or_default()
+    }
+
     /// The object, if its kind has synced and it is here. A miss is not absence.
     pub(crate) fn get(&self, id: &Id) -> Option<Arc<Entry>> {
         self.synced(&id.kind, |shelf| shelf.get(&Name::of(id)))

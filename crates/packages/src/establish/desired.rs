@@ -3,12 +3,14 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flatplane_api::managed;
 use flatplane_engine::Failure;
-use flatplane_object::{Kind, Object};
+use flatplane_object::{Kind, Object, object};
+use flatplane_plan::diff::patched;
 use serde_json::{Value, json};
 
 use crate::{context::set_unless_empty, revisions, runtime::Webhook};
 
 const CONVERSION: &[&str] = &["spec", "conversion"];
+const DELETE_POLICY: &[&str] = &["spec", "defaultCompositeDeletePolicy"];
 const MRD_STATE: &[&str] = &["spec", "state"];
 /// The port of the Service that an external runtime makes.
 const EXTERNAL_PORT: u16 = 9443;
@@ -118,10 +120,31 @@ pub(super) fn over(live: &Object, mut desired: Object) -> Object {
     if desired.kind().same_type(&managed::kind()) && desired.text(MRD_STATE) != Some("Active") {
         desired.set_or_remove(MRD_STATE, live.get(MRD_STATE).cloned());
     }
-    // The one default that nearly every definition gets. Knowing it saves a dry run of each at every start.
-    let no_conversion = json!({"strategy": "None"});
-    if desired.get(CONVERSION).is_none() && live.get(CONVERSION) == Some(&no_conversion) {
-        desired.set(CONVERSION, no_conversion);
+    // Defaults that no schema tells of: an XRD gets the second from the version that is stored. Knowing them saves a dry
+    // run of each object at every start.
+    for (path, default) in [(CONVERSION, json!({"strategy": "None"})), (DELETE_POLICY, json!("Background"))] {
+        if desired.get(path).is_none() && live.get(path) == Some(&default) {
+            desired.set(path, default);
+        }
+    }
+    if is_webhook_configuration(&desired.kind()) {
+        let is_mutating = desired.kind().name().starts_with("Mutating");
+        edit_webhooks(&mut desired, |webhook| fill_defaults(webhook, is_mutating));
     }
     desired
+}
+
+/// What the server would fill in, which no schema tells.
+fn fill_defaults(webhook: &mut Object, is_mutating: bool) {
+    let defaults = object! {
+        "failurePolicy": "Fail",
+        "matchPolicy": "Equivalent",
+        "namespaceSelector": {},
+        "objectSelector": {},
+        "timeoutSeconds": 10,
+        "reinvocationPolicy": is_mutating.then_some("Never"),
+    };
+    *webhook = patched(&patched(&Object::default(), &defaults), webhook);
+    let rules = webhook.fields_mut().get_mut("rules").and_then(Value::as_array_mut).into_iter().flatten();
+    rules.filter_map(Value::as_object_mut).for_each(|rule| _ = rule.entry("scope").or_insert("*".into()));
 }

@@ -40,7 +40,9 @@ impl Memory {
         };
         let deadline = Deadline::After(RESYNC.saturating_sub(done.at.elapsed()));
         run.execute(&Plan { deadline: Some(deadline), ..Plan::default() }).await;
-        self.0.lock().insert(revision.to_owned(), done.clone());
+        if !run.has_foreseen() {
+            self.0.lock().insert(revision.to_owned(), done.clone());
+        }
         Ok(done.objects)
     }
 

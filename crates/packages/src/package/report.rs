@@ -64,8 +64,7 @@ impl Report<'_> {
             Some(place) => health("Healthy", None).with_message(place),
             // What the revision last said is of an earlier spec. It will speak again, and wake us.
             None if is_active && revisions::is_stale(current) && !current.is_paused() => return None,
-            None => problem(current, runner)
-                .map_or_else(|| health("Healthy", None).with_message(self.notes.join("; ")), |why| self.unhealthy(why)),
+            None => problem(current, runner).map_or_else(|| self.healthy(), |why| self.unhealthy(why)),
         };
         let installed = if is_active {
             Condition::new("Installed", Status::True, "ActivePackageRevision")
@@ -84,6 +83,13 @@ impl Report<'_> {
         })?;
         write.events.extend(is_news.then(|| Event::normal(INSTALL, "Successfully installed package revision")));
         Some(write)
+    }
+
+    /// Crossplane's has no message, and a takeover writes nothing just to add one.
+    fn healthy(&self) -> Condition {
+        let plain = health("Healthy", None);
+        let is_inherited = self.package.condition("Healthy") == Some(plain.clone().observing(self.package));
+        if is_inherited { plain } else { plain.with_message(self.notes.join("; ")) }
     }
 
     fn unhealthy(&self, why: String) -> Condition {

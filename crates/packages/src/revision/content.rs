@@ -58,6 +58,7 @@ impl Pass<'_> {
             // An earlier revision that is active again must put its objects back, and needs them for that.
             && (!revisions::is_stale(&revision) || revision.items(revisions::OBJECTS).is_empty())
         {
+            run.leave_undecided(format!("cannot get package: {why}"));
             self.execute(&Plan { deadline: Some(Deadline::Backoff), ..Plan::default() }).await?;
             self.report(&located);
             return Ok(Content::Installed(Box::new(located)));

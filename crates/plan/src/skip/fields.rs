@@ -60,6 +60,16 @@ impl<'a> Step<'a> {
     }
 }
 
+/// The part of a `fieldsV1` that lies below `step`.
+pub(super) fn below<'a>(fields: &'a Value, step: &Step<'_>) -> Option<&'a Value> {
+    match step {
+        Step::Field(name) => fields.get(format!("f:{name}")),
+        Step::Item(_) => {
+            fields.as_object()?.iter().find_map(|(key, set)| (Step::parse(key).as_ref() == Some(step)).then_some(set))
+        }
+    }
+}
+
 /// A set of paths, as a tree with no empty branch.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct FieldSet<'a> {

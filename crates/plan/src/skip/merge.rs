@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     Part, Verdict,
-    fields::{Step, UNOWNED_METADATA},
+    fields::{Step, UNOWNED_METADATA, below},
     greatest,
     schema::{List, Map, Schema, Slot, Storage},
     stored,
@@ -128,9 +128,6 @@ impl<'a> Merge<'a> {
     /// The verdict on sending a value that differs from the live one only until it is stored. Conflicts are found
     /// before that, so it takes the field from anyone who shares it.
     fn respelled(&self) -> Verdict {
-        let below = |fields: &'a Value, step: &Step| {
-            entries(fields).find_map(|(key, below)| (Step::parse(key).as_ref() == Some(step)).then_some(below))
-        };
         let shared = self.others.iter().any(|entry| self.path.iter().try_fold(&entry["fieldsV1"], below).is_some());
         if shared { Verdict::Unsure } else { Verdict::Unchanged }
     }

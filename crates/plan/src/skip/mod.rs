@@ -10,6 +10,7 @@
 
 mod builtin;
 mod dry_run;
+mod estimate;
 mod fields;
 mod merge;
 mod openapi;
@@ -17,6 +18,7 @@ mod schema;
 mod stored;
 
 pub use dry_run::{fingerprint, same_after_dry_run};
+pub use estimate::{estimate, estimate_update};
 use fields::FieldSet;
 use flatplane_object::Object;
 use merge::Merge;
@@ -55,9 +57,8 @@ pub fn judge(schema: &Schema, manager: &str, part: Part, desired: &Object, live:
         Ok(wanted) => wanted,
         Err(verdict) => return verdict,
     };
-    let (ours, others): (Vec<_>, Vec<_>) = live.items(MANAGED_FIELDS).iter().partition(|entry| {
-        entry["manager"] == manager && entry["operation"] == "Apply" && part_of(entry) == Some(part)
-    });
+    let (ours, others): (Vec<_>, Vec<_>) =
+        live.items(MANAGED_FIELDS).iter().partition(|entry| is_apply_by(entry, manager, part));
     let ownership = match ours.as_slice() {
         // The first apply to an object that tracks no managers gives whatever fields it has to a made-up one.
         [] if wanted.is_empty() && others.is_empty() => Verdict::Unsure,
@@ -94,6 +95,15 @@ fn preconditions(schema: &Schema, part: Part, desired: &Object, live: &Object) -
         _ => Verdict::Unsure,
     };
     check("namespace").max(check("uid")).max(check("resourceVersion"))
+}
+
+/// The names of an object's field managers.
+pub(crate) fn managers(object: &Object) -> Vec<&str> {
+    object.items(MANAGED_FIELDS).iter().filter_map(|entry| entry["manager"].as_str()).collect()
+}
+
+fn is_apply_by(entry: &Value, manager: &str, part: Part) -> bool {
+    entry["manager"] == manager && entry["operation"] == "Apply" && part_of(entry) == Some(part)
 }
 
 /// What a `managedFields` entry's writes went to; `None` for any other subresource.

@@ -19,7 +19,8 @@ pub(crate) async fn verdicts_are_sound(server: &Server, subjects: &[Subject]) {
     let setting = |name, default| env::var(name).map_or(default, |text| text.parse::<usize>().expect(name));
     let (seed, cases) = (setting("FLATPLANE_TEST_SEED", 0), setting("FLATPLANE_TEST_CASES", 2 * subjects.len()));
     let histories = (seed..seed + cases).map(|seed| history(server, &subjects[seed % subjects.len()], seed));
-    let trials = stream::iter(histories).buffer_unordered(AT_ONCE).concat().await;
+    let (trials, foreseen): (Vec<_>, Vec<_>) =
+        stream::iter(histories).buffer_unordered(AT_ONCE).concat().await.into_iter().unzip();
 
     let mut counts = BTreeMap::<_, usize>::new();
     for trial in &trials {
@@ -34,11 +35,16 @@ pub(crate) async fn verdicts_are_sound(server: &Server, subjects: &[Subject]) {
     for verdict in [Verdict::Unchanged, Verdict::Unsure, Verdict::Changed] {
         assert!(count(verdict) > 0, "nothing was {verdict:?}");
     }
+    let writes = trials.iter().zip(foreseen).filter(|((_, outcome), _)| *outcome == Outcome::Wrote);
+    let (right, wrong): (Vec<bool>, Vec<bool>) = writes.map(|(_, foreseen)| foreseen).partition(|foreseen| *foreseen);
+    println!("{} estimates were exact, and {} were not", right.len(), wrong.len());
+    // It knows neither what the server prunes nor the defaults inside a list that is replaced whole.
+    assert!(wrong.len() * 2 < right.len(), "over a third of the estimates were off");
     let needless = trials.iter().filter(|(verdict, outcome)| *verdict == Verdict::Changed && outcome.is_needless());
     assert!(needless.count() * 25 < count(Verdict::Changed), "over 4% of changes were none");
 }
 
-async fn history(server: &Server, subject: &Subject, seed: usize) -> Vec<(Verdict, Outcome)> {
+async fn history(server: &Server, subject: &Subject, seed: usize) -> Vec<((Verdict, Outcome), bool)> {
     let rng = &mut Rng::with_seed(seed as u64);
     // The name puts the seed in every failure's evidence.
     let name = format!("seed-{seed}");
@@ -63,11 +69,11 @@ async fn history(server: &Server, subject: &Subject, seed: usize) -> Vec<(Verdic
                 _ => desired = edit(rng, &desired, &sources),
             }
         }
-        let Trial { verdict, outcome, evidence } = server.trial(part, &desired).await;
+        let Trial { verdict, outcome, foreseen, evidence } = server.trial(part, &desired).await;
         if verdict != Verdict::Unchanged && outcome.is_needless() && env::var_os("FLATPLANE_TEST_VERBOSE").is_some() {
             println!("{evidence}\n");
         }
-        trials.push((verdict, outcome));
+        trials.push(((verdict, outcome), foreseen));
         if outcome != Outcome::Refused {
             accepted = desired;
         }

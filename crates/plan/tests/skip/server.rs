@@ -3,8 +3,11 @@
 use std::{collections::HashMap, time::Duration};
 
 use flatplane_local::Cluster;
-use flatplane_object::{Kind, Object};
-use flatplane_plan::skip::{Part, Schema, Verdict, judge, same_after_dry_run};
+use flatplane_object::{Kind, Object, is_zero};
+use flatplane_plan::{
+    diff::{Difference, differences},
+    skip::{Part, Schema, Verdict, estimate, judge, same_after_dry_run},
+};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -42,6 +45,8 @@ impl Outcome {
 pub(crate) struct Trial {
     pub verdict: Verdict,
     pub outcome: Outcome,
+    /// Whether the estimate of a write was what the server then stored, but for new defaults and empty values.
+    pub foreseen: bool,
     /// Everything needed to understand a failure.
     pub evidence: String,
 }
@@ -155,6 +160,14 @@ impl Server {
 
             let outcome = result.as_ref().map_or(Outcome::Refused, |result| outcome(part, &live, result));
             let verdicts = self.verdicts(part, &pinned, &live);
+            let estimated = estimate(&self.schemas[&desired.kind()][0], US, part, &pinned, &live);
+            let is_filled_or_dropped = |it: &Difference<'_>| match (it.before, it.after) {
+                (None, Some(filled)) => it.path.get(live.as_value()).ok() != Some(filled),
+                (Some(dropped), None) => is_zero(dropped) || dropped.is_null(),
+                _ => false,
+            };
+            let foreseen =
+                result.as_ref().is_ok_and(|result| differences(&estimated, result).iter().all(is_filled_or_dropped));
             let after = result.map_or_else(|status| status.message.clone().into(), Value::from);
             let evidence = format!(
                 "{verdicts:?}, {outcome:?}\ndesired: {}\nlive: {}\nafter: {after}",
@@ -166,7 +179,7 @@ impl Server {
             assert!(verdict != Verdict::Unchanged || outcome.is_needless(), "a missed write: {evidence}");
             let same = dry_run.as_ref().is_ok_and(|result| same_after_dry_run(&live, result));
             assert_eq!(same, outcome.is_needless(), "the dry run misleads: {evidence}\ndry run: {dry_run:?}");
-            return Trial { verdict, outcome, evidence };
+            return Trial { verdict, outcome, foreseen, evidence };
         }
     }
 
