@@ -1,8 +1,10 @@
-//! What works on files, with no cluster: render, and recorded calls.
+//! What reports and writes nothing: render, recorded calls, and the check of a takeover.
 
+pub mod adopt;
 pub mod files;
 pub mod record;
 pub mod render;
+pub mod terminal;
 
 /// Something that the user has to put right. The text says what, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
