@@ -24,7 +24,7 @@ pub fn surplus(live: &Object, ours: &Object) -> Vec<String> {
     for version in live.items(&["spec", "versions"]) {
         let name = version["name"].as_str().unwrap_or_default();
         match ours.items(&["spec", "versions"]).iter().find(|own| own["name"] == name) {
-            Some(own) => walk("", &version["schema"]["openAPIV3Schema"], &own["schema"]["openAPIV3Schema"], &mut found),
+            Some(own) => walk("", schema(version), schema(own), &mut found),
             None => found.push(format!("the version {name}")),
         }
     }
@@ -50,6 +50,10 @@ fn is_same(live: &Value, ours: &Value, names: bool) -> bool {
         }
         _ => live == ours,
     }
+}
+
+fn schema(version: &Value) -> &Value {
+    version.pointer("/schema/openAPIV3Schema").unwrap_or(&Value::Null)
 }
 
 fn is_open(schema: &Value) -> bool {

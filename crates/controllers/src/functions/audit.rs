@@ -166,7 +166,8 @@ fn gist(response: &Response) -> Object {
 impl Collector for Audit {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         let findings = self.findings();
-        let counts: [(&str, &str, fn(&Finding) -> usize); 3] = [
+        type Count = fn(&Finding) -> usize;
+        let counts: [(&str, &str, Count); 3] = [
             ("same_answers", "The calls that a built-in answered as the running function did.", |it| it.same),
             ("different_answers", "The calls that it did not.", |it| it.different),
             ("answers_without_ttl", "The running function's answers that named no TTL.", |it| it.without_ttl),
