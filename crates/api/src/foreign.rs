@@ -12,10 +12,15 @@ pub fn is_shared(ours: &Object) -> bool {
     ours.name().ends_with(".crossplane.io")
 }
 
+/// Whether it is Crossplane that has installed `live`.
+pub fn is_crossplanes(live: &Object) -> bool {
+    live.annotation(GENERATOR).is_some()
+}
+
 /// Whether `live` is Crossplane's and defines the same API as `ours`, so that there is no reason to write it.
 pub fn can_stay(live: &Object, ours: &Object) -> bool {
     let specs = live.get(&["spec"]).zip(ours.get(&["spec"]));
-    live.annotation(GENERATOR).is_some() && specs.is_some_and(|(live, ours)| is_same(live, ours, false))
+    is_crossplanes(live) && specs.is_some_and(|(live, ours)| is_same(live, ours, false))
 }
 
 /// The versions and fields that `live` has and `ours` lacks. With ours in its place, the server would drop them.

@@ -45,6 +45,7 @@ pub(crate) struct Draft {
 impl Draft {
     pub(crate) fn finish(mut self) -> Outlook {
         self.outlook.changes.iter_mut().for_each(|change| change.redact(&self.redactor));
+        self.outlook.doubts.iter_mut().for_each(|doubt| *doubt = self.redactor.redact(doubt));
         self.outlook.changes.sort_by(|a, b| (a.verb, &a.target).cmp(&(b.verb, &b.target)));
         self.outlook
     }
@@ -61,7 +62,7 @@ impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.owner {
             Some(owner) => owner.fmt(f),
-            None => f.write_str("The set-up"),
+            None => write!(f, "The {}", self.controller),
         }
     }
 }
@@ -92,7 +93,7 @@ impl Forecast {
         result: &Result<(), Failure>,
         deadline: Option<Deadline>,
     ) {
-        let mut outlook = draft.finish();
+        let mut outlook = draft.outlook;
         match result {
             Err(Failure::Conflict) => return,
             Err(Failure::Error(error)) => {
@@ -105,6 +106,7 @@ impl Forecast {
             }
             Ok(()) => {}
         }
+        let outlook = Draft { outlook, ..draft }.finish();
         let earlier = self.0.lock().insert(subject, outlook.clone()).unwrap_or_default();
         tell(&earlier, &outlook);
     }

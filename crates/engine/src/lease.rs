@@ -87,7 +87,7 @@ impl Candidate {
     /// Who holds a Lease of this name in another namespace, which the election does not look at. As we cannot watch each
     /// for a minute, this trusts its holder's clock.
     pub async fn rival_elsewhere(&self, api: &Api) -> Result<Option<Rival>, ApiError> {
-        Ok(Rival::all(self.lease, api).await?.into_iter().find(|rival| rival.namespace != self.namespace))
+        Ok(Rival::visible(self.lease, api).await?.into_iter().find(|rival| rival.namespace != self.namespace))
     }
 }
 
@@ -101,21 +101,25 @@ pub struct Rival {
 }
 
 impl Rival {
+    /// The same as [`Self::all`], but with no right to look there are none, and a warning.
+    pub async fn visible(lease: &str, api: &Api) -> Result<Vec<Self>, ApiError> {
+        match Self::all(lease, api).await {
+            Err(error) if error.code == Some(403) => {
+                tracing::warn!("cannot look for an engine in other namespaces: {error}");
+                Ok(Vec::new())
+            }
+            other => other,
+        }
+    }
+
     /// Those who by their own clocks hold a Lease of this name, in any namespace.
     pub async fn all(lease: &str, api: &Api) -> Result<Vec<Self>, ApiError> {
         let path = format!("{}?fieldSelector=metadata.name%3D{lease}", leases().collection(None));
-        let list: Object = match api.get(&path).await {
-            Ok(bytes) => serde_json::from_slice(&bytes).map_err(ApiError::garbled)?,
-            Err(error) if error.code == Some(403) => {
-                tracing::warn!("cannot look for an engine in other namespaces: {error}");
-                return Ok(Vec::new());
-            }
-            Err(error) => return Err(error),
-        };
+        let list: Object = serde_json::from_slice(&api.get(&path).await?).map_err(ApiError::garbled)?;
         let is_current = |lease: &Object| {
             let renewed = lease.text(&["spec", "renewTime"]).and_then(|time| time.parse::<jiff::Timestamp>().ok());
             renewed.is_some_and(|at| {
-                jiff::Timestamp::now().duration_since(at).as_secs_f64() < duration(lease).as_secs_f64()
+                jiff::Timestamp::now().duration_since(at).as_secs_f64().abs() < duration(lease).as_secs_f64()
             })
         };
         let leases = list.items(&["items"]).iter().cloned().filter_map(Object::from_value).filter(is_current);

@@ -2,22 +2,33 @@
 
 use std::sync::OnceLock;
 
-use anyhow::ensure;
+use anyhow::bail;
+use clap::builder::BoolishValueParser;
 use flatplane_engine::{Api, Engine, Failure};
 use flatplane_tools::adopt::{Obstacles, Site};
 use tokio_util::sync::CancellationToken;
+
+#[derive(clap::Args)]
+#[group(id = "admission")]
+pub(crate) struct Args {
+    /// Only warn of what a takeover is refused for. That can drop stored fields, or leave two engines at work.
+    #[arg(long, env = "FLATPLANE_IGNORE_OBSTACLES", value_parser = BoolishValueParser::new())]
+    ignore_obstacles: bool,
+}
 
 /// One process's check of its cluster.
 pub(crate) struct Admission {
     engine: Engine,
     api: Api,
     site: Site,
+    is_lenient: bool,
     refusal: OnceLock<anyhow::Error>,
 }
 
 impl Admission {
-    pub(crate) fn new(engine: &Engine, config: &kube::Config, site: Site) -> anyhow::Result<Self> {
-        Ok(Self { engine: engine.clone(), api: Api::new(config.clone())?, site, refusal: OnceLock::new() })
+    pub(crate) fn new(args: &Args, engine: &Engine, config: &kube::Config, site: Site) -> anyhow::Result<Self> {
+        let (api, is_lenient) = (Api::new(config.clone())?, args.ignore_obstacles);
+        Ok(Self { engine: engine.clone(), api, site, is_lenient, refusal: OnceLock::new() })
     }
 
     /// Waits for an API server that is away. What our account may not read is passed over, with a warning.
@@ -31,13 +42,16 @@ impl Admission {
             }
         };
         self.engine.persist("check the cluster", attempt).await;
-        let Obstacles { found, unchecked } = found.into_inner().unwrap_or_default();
+        let Obstacles { found, is_grave, unchecked } = found.into_inner().unwrap_or_default();
         unchecked.iter().for_each(|(what, error)| tracing::warn!("cannot look for {what}: {error}"));
-        ensure!(
-            found.is_empty(),
-            "this cluster cannot be taken over, and nothing in it was changed:\n- {}",
-            found.join("\n- ")
-        );
+        // Invariant: faults stay local. A stray object must not keep a working engine from starting again.
+        if !found.is_empty()
+            && !self.is_lenient
+            && (is_grave || self.site.is_ours(&self.engine.once()).await != Ok(true))
+        {
+            bail!("this cluster is refused, and this process has written nothing to it:\n- {}", found.join("\n- "));
+        }
+        found.iter().for_each(|obstacle| tracing::warn!("{obstacle}"));
         Ok(())
     }
 

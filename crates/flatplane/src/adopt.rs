@@ -5,7 +5,7 @@ use std::{env, ffi::OsString, io::Write as _, process::ExitCode, time::Duration}
 use anyhow::{Context, anyhow};
 use clap::{Args as _, FromArgMatches, ValueEnum};
 use flatplane_engine::{Api, Engine};
-use flatplane_tools::adopt::{Peer, Report, Role};
+use flatplane_tools::adopt::{Peer, Report};
 use futures::future::join_all;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
@@ -66,12 +66,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn check(args: &Args) -> anyhow::Result<Report> {
     let config = args.cluster.config().await?;
     let reader = Engine::new(Api::new(config.clone())?, 1, &mut Registry::default()).once();
-    let peers = match Peer::running(&reader, &args.setup.namespace).await {
+    let peer = match Peer::engine(&reader, &args.setup.namespace).await {
         // The report says so, since Pods are also looked at for leader election.
-        Err(error) if error.is_forbidden() => Vec::new(),
+        Err(error) if error.is_forbidden() => None,
         other => other.with_context(|| format!("cannot read the cluster at {}", config.cluster_url))?,
     };
-    let peer = peers.into_iter().find(|peer| peer.role == Role::Core);
     let (settings, unfit) = match (settings(peer.as_ref().map_or(&[], |peer| &peer.flags)), &peer) {
         (Err(error), Some(peer)) => (settings(&[])?, Some(format!("the settings of {}: {error}", peer.id))),
         (settings, _) => (settings?, None),

@@ -18,7 +18,7 @@ use flatplane_serve::webhook::Webhook;
 use flatplane_tools::adopt::{self, Role};
 
 use crate::{
-    admission::Admission,
+    admission::{self, Admission},
     builtins::Command,
     cluster, inherited,
     init::SetupArgs,
@@ -66,6 +66,8 @@ pub(crate) struct Args {
     #[arg(long, env = "WEBHOOK_PORT", value_name = "PORT", default_value_t = 9443)]
     webhook_port: u16,
     #[command(flatten)]
+    admission: admission::Args,
+    #[command(flatten)]
     setup: SetupArgs,
     #[command(flatten)]
     engine: plane::Args,
@@ -99,7 +101,7 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
     let listeners = args.listen(&config).await?;
     args.announce(&config, &listeners, "starting");
 
-    let (keeper, admission) = (args.keeper(), Admission::new(&plane.engine, &config, args.site())?);
+    let (keeper, admission) = (args.keeper(), Admission::new(&args.admission, &plane.engine, &config, args.site())?);
     plane.controllers.push(keeper.clone());
     let webhook = listeners.webhook.as_ref().map(|(webhook, _)| webhook.address());
     let (engine, defaults) = (plane.engine.clone(), args.setup.defaults(Activations::AllInNewCluster));

@@ -15,7 +15,11 @@ use flatplane_tools::adopt::{Role, Site};
 use prometheus_client::registry::Registry;
 
 use crate::{
-    admission::Admission, cluster, inherited, packages::Account, plane::positive_duration, runtimes::Certificates,
+    admission::{self, Admission},
+    cluster, inherited,
+    packages::Account,
+    plane::positive_duration,
+    runtimes::Certificates,
     signals,
 };
 
@@ -26,6 +30,8 @@ pub(crate) struct Args {
     /// How long to keep trying.
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     timeout: Duration,
+    #[command(flatten)]
+    admission: admission::Args,
     #[command(flatten)]
     account: Account,
     #[command(flatten)]
@@ -90,7 +96,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     // Whether the engine waits for the Lease is for `core start` to say.
     let site = Site { role: Role::Core, namespace: args.setup.namespace.clone(), elects: true };
     let work = async {
-        Admission::new(&engine, &config, site)?.check().await?;
+        Admission::new(&args.admission, &engine, &config, site)?.check().await?;
         let keep = || async { keeper.keep(&engine.once()).await.map(|()| true) };
         engine.persist("set up the certificates and the webhook", keep).await;
         args.setup.defaults(Activations::Given(Vec::new())).install(&engine).await;

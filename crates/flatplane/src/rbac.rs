@@ -11,7 +11,10 @@ use kube::Config;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
-use crate::{admission::Admission, cluster, inherited, signals};
+use crate::{
+    admission::{self, Admission},
+    cluster, inherited, signals,
+};
 
 pub(crate) const CONCURRENCY: usize = 10;
 const INIT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -40,6 +43,8 @@ pub(crate) struct Start {
     /// How many objects of one kind are reconciled at once.
     #[arg(long, alias = "max-reconcile-rate", value_name = "N", default_value = "10")]
     max_concurrent_reconciles: NonZeroU16,
+    #[command(flatten)]
+    admission: admission::Args,
     #[command(flatten)]
     ports: cluster::Ports,
     #[command(flatten)]
@@ -78,7 +83,7 @@ async fn start(args: Start, stop: &CancellationToken) -> anyhow::Result<()> {
     let namespace = args.namespace.or_else(|| Some(Config::incluster().ok()?.default_namespace));
     let namespace = namespace.unwrap_or_else(|| "crossplane-system".to_owned());
     let site = Site { role: Role::Rbac, namespace: namespace.clone(), elects: args.leader_election };
-    let admission = Admission::new(&engine, &config, site)?;
+    let admission = Admission::new(&args.admission, &engine, &config, site)?;
     let Some(()) = stop.run_until_cancelled(admission.check()).await.transpose()? else { return Ok(()) };
     let candidate = args.leader_election.then(|| Candidate { lease: Candidate::RBAC, ..cluster::candidate(namespace) });
     let set_up = async {

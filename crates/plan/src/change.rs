@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use flatplane_object::{Id, Kind, Object, fieldpath::Segment};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flatplane_object::{Id, Object, fieldpath::Segment};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -88,9 +89,8 @@ impl Change {
             }
             _ => Verb::Update,
         };
-        let secret: [&[&str]; 3] = [&["data"], &["stringData"], &["metadata", "annotations", LAST_APPLIED]];
         let field = |found: Difference<'_>| {
-            let is_secret = target.kind == Kind::secret() && secret.iter().any(|path| is_under(&found, path));
+            let is_secret = before.into_iter().chain(after).any(|it| is_secret(it.as_value(), found.path.segments()));
             let [before, after] = [found.before, found.after]
                 .map(|value| value.map(|value| if is_secret { REDACTED.into() } else { value.clone() }));
             Field { path: found.path.to_string(), before, after }
@@ -108,12 +108,30 @@ impl Change {
         for value in self.fields.iter_mut().flat_map(|field| field.before.iter_mut().chain(&mut field.after)) {
             let text = value.to_string();
             match (&*value, redactor.redact(&text)) {
+                (Value::String(text), _) if holds_in_base64(text, redactor) => *value = REDACTED.into(),
                 (Value::String(text), _) => *value = redactor.redact(text).into(),
                 (_, redacted) if redacted != text => *value = redacted.into(),
                 _ => {}
             }
         }
     }
+}
+
+/// Whether `path` leads to the values of a Secret, which may be a manifest inside another object.
+fn is_secret(value: &Value, path: &[Segment]) -> bool {
+    let is_holder = value["apiVersion"] == "v1" && value["kind"] == "Secret";
+    match path {
+        [Segment::Field(name), ..] if is_holder && matches!(&**name, "data" | "stringData") => true,
+        [.., Segment::Field(name)] if &**name == LAST_APPLIED => true,
+        [Segment::Field(name), rest @ ..] => value.get(&**name).is_some_and(|inner| is_secret(inner, rest)),
+        [Segment::Index(at), rest @ ..] => value.get(at).is_some_and(|inner| is_secret(inner, rest)),
+        [] => false,
+    }
+}
+
+fn holds_in_base64(text: &str, redactor: &Redactor) -> bool {
+    let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    decoded.is_some_and(|decoded| redactor.redact(&decoded) != decoded)
 }
 
 fn is_under(difference: &Difference<'_>, path: &[&str]) -> bool {
@@ -216,11 +234,19 @@ mod tests {
         let values: Vec<_> = secret.fields.iter().flat_map(|it| it.before.iter().chain(&it.after)).collect();
         assert_eq!(values, [REDACTED; 3]);
 
+        let wrapped =
+            |pin: &str| object! {"spec": [{"apiVersion": "v1", "kind": "Secret", "stringData": {"pin": pin}}]};
+        let inner = change("v1", "Object", wrapped("1"), wrapped("2"));
+        assert_eq!(lines(&inner)[1], "~ spec[0].stringData.pin: \"<redacted>\" → \"<redacted>\"");
+
         let mut redactor = Redactor::default();
         ["hunter22", "12345678"].iter().for_each(|value| redactor.hide(value.as_bytes()));
         let mut other = change("v1", "Thing", object! {"pin": 1}, object! {"pin": 12345678, "url": "db://hunter22@x"});
         other.redact(&redactor);
         assert_eq!(lines(&other)[1..], ["~ pin: 1 → \"<redacted>\"", "+ url: \"db://<redacted>@x\""]);
+        let mut encoded = change("v1", "Thing", object! {}, object! {"auth": BASE64_STANDARD.encode("me:hunter22")});
+        encoded.redact(&redactor);
+        assert_eq!(lines(&encoded)[1], "+ auth: \"<redacted>\"");
     }
 
     #[test]

@@ -47,6 +47,11 @@ impl Redactor {
         }
     }
 
+    /// Also hides what `other` does.
+    pub fn absorb(&mut self, other: Self) {
+        self.values.extend(other.values);
+    }
+
     /// `text` without the hidden values.
     pub fn redact(&self, text: &str) -> String {
         self.replace(text, "<redacted>")

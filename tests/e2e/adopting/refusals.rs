@@ -75,7 +75,7 @@ fn what_is_not_supported_is_refused_before_any_write() {
     });
 
     let causes = [
-        "the CRD compositions.apiextensions.crossplane.io has what Flatplane does not know (spec.mode: \"Resources\")",
+        "the CRD compositions.apiextensions.crossplane.io has what this Flatplane does not know (spec.mode: \"Resources\")",
         "Resources mode is not supported; convert to a pipeline, or delete Composition old",
         "ControllerConfig tuned",
         "publish to Secrets, and delete StoreConfig vault",
@@ -96,16 +96,21 @@ fn what_is_not_supported_is_refused_before_any_write() {
     // What Crossplane 1 leaves behind unused is no obstacle, and nor is a Crossplane that takes turns.
     [old.id(), config, store, other.id()].iter().chain(&pods).for_each(|id| kube.delete(id));
     kube.apply(&compositions());
-    pod(&plane, "electing", pod_spec("core", "true", "-d"));
+    let electing = pod(&plane, "electing", pod_spec("core", "true", "-d"));
     refuses(&plane, &[&START[..], &["--leader-election=false"]].concat(), &["told not to wait for the Lease"]);
     let leader = plane.engine(&[]);
     refuses(&plane, &[&START[..], &["--namespace=apart"]].concat(), &["use the namespace crossplane-system"]);
 
+    // Once the cluster is ours, a leftover that comes back keeps nothing from starting.
+    kube.delete(&electing);
+    legacy(&plane, "pkg.crossplane.io", "ControllerConfig", "again", json!({}));
     let mut standby = plane.candidate("kubeconfig", &[]);
+    standby.process.says("ControllerConfig again");
     standby.process.says("waiting for the lease");
     let newer = kube.apply(&with_field("future", json!({"type": "string"})));
     leader.stop();
     assert_eq!(standby.process.exit().code(), Some(1));
     assert_mentions(&standby.process.output(), &["does not know (spec.future)"]);
     assert_eq!(kube.exists(&newer.id()).get(&["spec"]), newer.get(&["spec"]));
+    plane.engine(&["--ignore-obstacles"]).process.says("does not know (spec.future)");
 }

@@ -29,7 +29,7 @@ pub struct Finding {
     pub without_ttl: usize,
     /// The calls that both answered alike.
     pub same: usize,
-    /// The calls that they did not, or that only one answered.
+    /// The calls that they did not.
     pub different: usize,
     /// The first of those: whose call it was and where the answers differ. It holds no value.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -114,10 +114,14 @@ impl Function for Audited<'_> {
         let running = if is_builtin { other.as_ref().and_then(|other| other.as_ref().ok()) } else { Some(&answer) };
         let without_ttl = running.is_some_and(|answer| answer.ttl.is_none_or(|ttl| ttl.is_zero()));
         // An error may quote the request, and is not repeated.
-        let verdict = other.as_ref().map(|other| match other {
-            Ok(other) => compare(&answer, other),
-            Err(_) => Some(format!("the {} gave no answer", if is_builtin { "running function" } else { "built-in" })),
-        });
+        if let Some(Err(_)) = other {
+            let (name, silent) = (&self.call.name, if is_builtin { "running function" } else { "built-in" });
+            self.call
+                .within
+                .run
+                .leave_undecided(format!("cannot compare Function {name:?}: the {silent} gave no answer"));
+        }
+        let verdict = other.iter().flatten().map(|other| compare(&answer, other)).next();
 
         let mut findings = self.audit.0.lock();
         let finding = findings.entry(self.call.name.clone()).or_default();

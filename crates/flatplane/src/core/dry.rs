@@ -55,7 +55,7 @@ impl<'a> Rehearsal<'a> {
     pub(crate) async fn obstacles(&self) -> Obstacles {
         let (mut all, run) = (Obstacles::default(), self.plane.engine.once());
         for role in [Role::Core, Role::Rbac] {
-            let Obstacles { found, unchecked } =
+            let Obstacles { found, unchecked, .. } =
                 Obstacles::find(&run, &self.api, &Site { role, ..self.args.site() }).await;
             let known = all.found.clone();
             all.found.extend(found.into_iter().filter(|obstacle| !known.contains(obstacle)));
@@ -100,7 +100,7 @@ pub(super) async fn start(args: &Args, config: Config, stop: &CancellationToken)
     let recheck = async {
         let mut told = Vec::new();
         loop {
-            let Obstacles { found, unchecked } = rehearsal.obstacles().await;
+            let Obstacles { found, unchecked, .. } = rehearsal.obstacles().await;
             unsupported.set(i64::try_from(found.len()).unwrap_or(i64::MAX));
             let unchecked = unchecked.iter().map(|(what, error)| format!("cannot look for {what}: {error}"));
             let all: Vec<String> = found.iter().map(|it| format!("unsupported: {it}")).chain(unchecked).collect();

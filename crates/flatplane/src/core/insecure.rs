@@ -46,7 +46,7 @@ pub(super) async fn unless_taken(
 
 /// The controllers of source functions write their webhook's Secret before any election, so this cannot wait for one.
 pub(super) async fn ensure_no_serverless_rival(api: &Api) -> anyhow::Result<()> {
-    let rivals = Rival::all(LEASE, api).await.context("cannot tell whether another engine is at work")?;
+    let rivals = Rival::visible(LEASE, api).await.context("cannot tell whether another engine is at work")?;
     let Some(Rival { holder, namespace }) = rivals.first() else { return Ok(()) };
     Err(anyhow!(
         "another engine runs the source functions: {holder} holds the lease {namespace}/{LEASE}, and this one has \

@@ -32,14 +32,15 @@ impl Keeper {
     /// One round of its work.
     pub async fn keep(&self, run: &Run) -> Result<(), Failure> {
         let namespace = &self.certificates.namespace;
-        if run.get(&Kind::secret().in_namespace(Some(namespace), &self.certificates.root_secret)).await?.is_none() {
+        let root = Kind::secret().in_namespace(Some(namespace), &self.certificates.root_secret);
+        if !run.is_dry() && run.get(&root).await?.is_none() {
             // Our account need not be able to read or make namespaces. If one is missing, the next write says so.
             let namespace = Arc::new(Object::new(&Kind::new("v1", "Namespace").named(namespace)));
             run.engine().once().execute(&Plan::of([Action::Create(namespace).to("create the namespace")])).await;
         }
         execute(run, &certificates::ensure_core(run, &self.certificates).await?).await?;
         execute(run, &self.webhook.plan(run, &self.certificates, self.is_new.load(Ordering::Relaxed)).await?).await?;
-        self.is_new.store(false, Ordering::Relaxed);
+        self.is_new.fetch_and(run.has_foreseen(), Ordering::Relaxed);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 //! Invariant: such a cluster is refused before any write. Our CRDs would drop the fields that they lack from every
 //! stored object, and two engines at once would undo each other's work.
 
-use flatplane_api::{composition, foreign, package::PackageKind};
+use flatplane_api::{composition, foreign, intercept, package::PackageKind};
 use flatplane_engine::{Api, Rival, Run};
 use flatplane_object::{Id, Kind, Selector};
 use flatplane_plan::{ReadError, Reader};
@@ -30,6 +30,8 @@ pub struct Site {
 pub struct Obstacles {
     /// Each says what is wrong and what to do.
     pub found: Vec<String>,
+    /// Whether one of them would do harm also where Flatplane has long been at work.
+    pub is_grave: bool,
     /// What could not be looked for, and why.
     pub unchecked: Vec<(&'static str, ReadError)>,
 }
@@ -39,6 +41,7 @@ impl Obstacles {
     pub async fn find(run: &Run, api: &Api, site: &Site) -> Self {
         let (crds, beside, deployed, leased) =
             join4(unknown_fields(run), unelected(run, site), deployed(run, site), leased(api, site)).await;
+        let is_grave = [&crds, &beside].iter().any(|result| result.as_ref().is_ok_and(|found| !found.is_empty()));
         let mut all = vec![
             ("CRDs that are newer than ours", crds),
             ("a Crossplane without leader election", beside),
@@ -50,7 +53,7 @@ impl Obstacles {
                 join(resources_mode(run), join(controller_configs(run), secret_stores(run))).await;
             all.extend([("Resources mode", modes), ("ControllerConfigs", configs), ("external secret stores", stores)]);
         }
-        let mut obstacles = Self::default();
+        let mut obstacles = Self { is_grave, ..Self::default() };
         for (what, result) in all {
             match result {
                 Ok(found) => obstacles.found.extend(found),
@@ -62,17 +65,30 @@ impl Obstacles {
     }
 }
 
+impl Site {
+    /// Whether this is a restart and no takeover: Flatplane has been at work here, and Crossplane is not.
+    pub async fn is_ours(&self, run: &Run) -> Result<bool, ReadError> {
+        let crd = Kind::crd().named(&format!("{}.{}", intercept::PLURAL, intercept::kind().group()));
+        let lease = Kind::new("coordination.k8s.io/v1", "Lease").in_namespace(Some(&self.namespace), self.role.lease());
+        let peers = Peer::running(run, &self.namespace).await.unwrap_or_default();
+        Ok(run.get(&crd).await?.is_some()
+            && (!self.elects || run.get(&lease).await?.is_some())
+            && !peers.iter().any(|peer| peer.is_crossplane))
+    }
+}
+
 async fn unknown_fields(run: &Run) -> Found {
     let ours = flatplane_api::crds().into_iter().filter(foreign::is_shared);
     let compared = join_all(ours.map(|ours| async move {
         let Some(live) = run.get(&ours.id()).await? else { return Ok(None) };
         let surplus = foreign::surplus(&live, &ours);
         Ok((!surplus.is_empty()).then(|| {
-            format!(
-                "the CRD {} has what Flatplane does not know ({}); it takes over Crossplane 2.0 to 2.3",
-                ours.name(),
-                some_of(&surplus)
-            )
+            let advice = if foreign::is_crossplanes(&live) {
+                "it takes over Crossplane 2.0 to 2.3"
+            } else {
+                "a later release has installed it, and stored objects would lose these"
+            };
+            format!("the CRD {} has what this Flatplane does not know ({}); {advice}", ours.name(), some_of(&surplus))
         }))
     }));
     compared.await.into_iter().filter_map(Result::transpose).collect()

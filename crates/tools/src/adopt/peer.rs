@@ -9,7 +9,7 @@ use serde_json::Value;
 const COMPONENT: (&str, &str) = ("app.kubernetes.io/component", "cloud-infrastructure-controller");
 const OUR_LABEL: &str = "flatplane.dev/version";
 /// The variables that decide what is written. The others name ports, and files in the Pod.
-const VARIABLES: [(&str, &str); 9] = [
+const VARIABLES: [(&str, &str); 11] = [
     ("PACKAGE_RUNTIME", "--package-runtime"),
     ("ENABLE_WEBHOOKS", "--enable-webhooks"),
     ("WEBHOOK_SERVICE_NAME", "--webhook-service-name"),
@@ -19,7 +19,11 @@ const VARIABLES: [(&str, &str); 9] = [
     ("TLS_SERVER_SECRET_NAME", "--tls-server-secret-name"),
     ("TLS_CLIENT_SECRET_NAME", "--tls-client-secret-name"),
     ("FLATPLANE_CLUSTER_DOMAIN", "--cluster-domain"),
+    ("FLATPLANE_INSECURE_REGISTRIES", "--insecure-registry"),
+    ("FLATPLANE_REGISTRY_MIRRORS", "--registry-mirror"),
 ];
+/// The flags that name something in the Pod's own file system.
+const LOCAL: [&str; 4] = ["--ca-bundle-path", "--kcl-source-dir", "--tls-client-certs-dir", "--tls-server-certs-dir"];
 
 /// One of a control plane's two processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,12 +80,25 @@ impl Peer {
         Ok(pods.iter().filter_map(|pod| Self::of(pod, pod.get(&["spec"])?)).collect())
     }
 
+    /// The engine of `namespace`: its newest Pod, or else its Deployment, which may be scaled to zero.
+    pub async fn engine(reader: &dyn Reader, namespace: &str) -> Result<Option<Self>, ReadError> {
+        let is_engine = |peer: &Self| peer.role == Role::Core;
+        if let Some(pod) = Self::running(reader, namespace).await?.into_iter().find(is_engine) {
+            return Ok(Some(pod));
+        }
+        let deployments = reader.list(&Selector { namespace: Some(namespace.to_owned()), ..deployments() }).await?;
+        Ok(deployments.iter().filter_map(|it| Self::of_deployment(it)).find(is_engine))
+    }
+
     /// The Deployments in other namespaces that have replicas.
     pub(super) async fn elsewhere(reader: &dyn Reader, namespace: &str) -> Result<Vec<Self>, ReadError> {
-        let selector = Selector::all(Kind::new("apps/v1", "Deployment")).with_label(COMPONENT.0, COMPONENT.1);
-        let mut found = reader.list(&selector).await?;
+        let mut found = reader.list(&deployments()).await?;
         found.retain(|it| it.namespace() != Some(namespace) && it.get(&["spec", "replicas"]) != Some(&0.into()));
-        Ok(found.iter().filter_map(|it| Self::of(it, it.get(&["spec", "template", "spec"])?)).collect())
+        Ok(found.iter().filter_map(|it| Self::of_deployment(it)).collect())
+    }
+
+    fn of_deployment(deployment: &Object) -> Option<Self> {
+        Self::of(deployment, deployment.get(&["spec", "template", "spec"])?)
     }
 
     fn of(object: &Object, pod: &Value) -> Option<Self> {
@@ -108,7 +125,7 @@ impl Peer {
         {
             let set =
                 VARIABLES.iter().filter_map(|(name, flag)| Some(format!("{flag}={}", variable(container, name)?)));
-            flags.extend(set.chain(given));
+            flags.extend(set.chain(without_paths(given)));
         }
         Some(Self {
             id: object.id(),
@@ -119,6 +136,18 @@ impl Peer {
             elects,
         })
     }
+}
+
+fn deployments() -> Selector {
+    Selector::all(Kind::new("apps/v1", "Deployment")).with_label(COMPONENT.0, COMPONENT.1)
+}
+
+fn without_paths(words: Vec<String>) -> impl Iterator<Item = String> {
+    let mut is_value = false;
+    words.into_iter().filter(move |word| {
+        let is_flag = LOCAL.contains(&word.split('=').next().unwrap_or_default());
+        !(std::mem::replace(&mut is_value, is_flag && !word.contains('=')) || is_flag)
+    })
 }
 
 /// The container that runs this command, and the words that follow it.
@@ -171,7 +200,10 @@ mod tests {
     #[test]
     fn its_settings_become_flags_and_other_programs_are_no_peers() {
         let env = json!([{"name": "PACKAGE_RUNTIME", "value": "External"}, {"name": "CA_BUNDLE_PATH", "value": "/ca"}]);
-        let flags = peer("crossplane", &["core", "start", "--enable-operations"], env).unwrap().flags.join(" ");
+        let flags = peer("crossplane", &["core", "start", "--ca-bundle-path", "/ca", "--enable-operations"], env)
+            .unwrap()
+            .flags
+            .join(" ");
         let expected = "--service-account=xp --webhook-service-name=hooks --activation * --package-runtime=External";
         assert_eq!(flags, format!("{expected} --enable-operations"));
 

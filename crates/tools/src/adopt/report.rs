@@ -101,9 +101,11 @@ impl fmt::Display for Report {
                 let version =
                     version.as_ref().filter(|_| *is_crossplane).map(|it| format!(" {it}")).unwrap_or_default();
                 let name = if *is_crossplane { "Crossplane" } else { "Flatplane" };
-                writeln!(f, "{name}{version} runs in {id}. Its settings were used.")?;
+                writeln!(f, "{name}{version} is in {id}. Its settings were used.")?;
             }
-            None => writeln!(f, "No Pod of Crossplane was found. Only the flags of this command were used.")?,
+            None => {
+                writeln!(f, "No Pod or Deployment of Crossplane was found. Only the flags of this command were used.")?
+            }
         }
         let planned: Vec<String> = self.planned().iter().map(|(kind, count)| format!("{count} {kind}")).collect();
         writeln!(f, "Planned: {}.", if planned.is_empty() { "nothing".to_owned() } else { planned.join(", ") })?;
@@ -117,7 +119,7 @@ impl fmt::Display for Report {
         section(f, "Undecided", self.gaps.iter().cloned())?;
         section(f, "Unsupported", self.unsupported.iter().cloned())?;
         writeln!(f, "\n{}", self.verdict())?;
-        writeln!(f, "Not counted: Flatplane's own installation, which is its chart and what intercepts need.")
+        writeln!(f, "Not counted: Flatplane's own installation, which is its chart and the group flatplane.dev.")
     }
 }
 
