@@ -17,6 +17,9 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  - apiGroups: [flatplane.dev]
+    resources: [brakes]
+    verbs: [get, list, watch]
   # An owner reference that blocks deletion takes this right, under OwnerReferencesPermissionEnforcement.
   - apiGroups: [apiextensions.crossplane.io]
     resources: [compositeresourcedefinitions/finalizers]

@@ -107,6 +107,9 @@ pub struct Step {
     /// What to send to the function without waiting for it to ask.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requirements: Option<Requirements>,
+    /// The revision of the Function that it keeps to. See [`crate::pin`].
+    #[serde(skip)]
+    pub pin: Option<String>,
 }
 
 /// One set of credentials.

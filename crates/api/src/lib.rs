@@ -4,6 +4,7 @@
 //! the schemas of Crossplane's kinds, down to the messages of rules, is its API and must stay as it is.
 
 pub mod activation;
+pub mod brake;
 pub mod common;
 pub mod composition;
 pub mod configuration;
@@ -12,11 +13,13 @@ pub mod environment;
 pub mod foreign;
 pub mod function;
 pub mod image_config;
+pub mod inquiry;
 pub mod intercept;
 pub mod lock;
 pub mod managed;
 pub mod operation;
 pub mod package;
+pub mod pin;
 pub mod provider;
 pub mod revision;
 pub mod runtime_config;
@@ -45,6 +48,8 @@ pub fn crds() -> Vec<Object> {
         lock::definition(),
         runtime_config::definition(),
         image_config::definition(),
+        brake::definition(),
+        inquiry::definition(),
         intercept::definition(),
         intercept::message_definition(),
     ];

@@ -9,6 +9,7 @@ use crate::{
     common::{Status, TypeRef, nullable, set_controller},
     composition::{self, Content, Step},
     crd::{Column, Definition},
+    pin,
     schema::{self, immutable},
 };
 
@@ -36,6 +37,7 @@ pub fn new(composition: &Object, number: i64) -> Result<Object, DecodeError> {
             revision.set(&["metadata", field, &key], value);
         }
     }
+    label_pins(&mut revision);
     set_controller(&mut revision, composition, &composition::kind());
     revision.set(&["spec"], json!(content.spec));
     // The API server would refuse a mode that has been removed.
@@ -44,6 +46,13 @@ pub fn new(composition: &Object, number: i64) -> Result<Object, DecodeError> {
     }
     revision.set(&["spec", "revision"], number);
     Ok(revision)
+}
+
+/// Gives a revision that pins functions the label by which it is found.
+pub fn label_pins(revision: &mut Object) {
+    if revision.annotation(pin::ANNOTATION).is_some() {
+        revision.set(&["metadata", "labels", pin::LABEL], "true");
+    }
 }
 
 /// A copy of a Composition, made each time it changes. Do not edit it.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flatplane_function::{Key, Ready, State};
 use flatplane_object::{Id, Object};
-use flatplane_plan::{Event, ReadError, Reader};
+use flatplane_plan::{Event, Hold, ReadError, Reader};
 use serde_json::Value;
 
 use crate::{
@@ -35,6 +35,14 @@ pub struct Child {
     pub(crate) hold: Option<String>,
     /// Whether that is only because secret values were withheld, which is no fault.
     pub(crate) withheld: bool,
+    /// Whether that is only because its turn has not come, which is none either.
+    pub(crate) waits: bool,
+}
+
+impl Child {
+    pub(crate) fn held(&self) -> Option<Hold> {
+        Some(Hold { subject: self.key.to_string(), reason: self.hold.clone()? })
+    }
 }
 
 /// The children in key order, or why the pipeline's output is unusable as a whole.
@@ -55,7 +63,7 @@ pub(crate) async fn children(
         observed.caution.stamp(&mut object, live.as_deref());
         let ready = resource.ready == Ready::True;
         let (key, id) = (key.clone(), object.id());
-        children.push(Child { key, id, ready, desired: Arc::new(object), live, hold, withheld: false });
+        children.push(Child { key, id, ready, desired: Arc::new(object), live, hold, withheld: false, waits: false });
     }
     hold_rivals(&mut children);
     Ok(children)
@@ -101,6 +109,7 @@ impl Draft<'_> {
         if self.hold.is_some() {
             return Ok(None);
         }
+        let generated = generated && !self.observed.ledger.entry(self.key.as_str()).orphaned;
         let live = self.live(generated).await.map_err(|error| error.to_string())?;
         // Invariant: nothing is stolen. A forced apply would overwrite another owner's object without complaint.
         if let Some(other) = live.as_ref().and_then(|live| live.other_controller(self.composite)) {

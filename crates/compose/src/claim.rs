@@ -21,7 +21,9 @@ use flatplane_plan::{Action, Event, Plan, Propagation, ReadError, Reader, Write,
 
 use self::{binding::CLAIM_REF, fields::Rules};
 use crate::{
-    Problem, managers,
+    Problem,
+    ledger::Ledger,
+    managers,
     names::{CLAIM_FINALIZER, CLAIM_MANAGER},
     planner::PAUSED_REASON,
     status::paused,
@@ -157,7 +159,9 @@ fn delete(claim: &Arc<Object>, composite: Option<Arc<Object>>) -> (Plan, Progres
     let foreign = composite.as_deref().is_some_and(|composite| binding::rival(composite, claim).is_some());
     let composite = composite.filter(|_| !foreign);
     let waits = composite.is_some() && claim.text(&["spec", "compositeDeletePolicy"]) == Some("Foreground");
-    let propagation = if waits { Propagation::Foreground } else { Propagation::Unspecified };
+    // One that orders or guards its children stays until they are gone, and the garbage collector must leave them to it.
+    let is_careful = composite.as_deref().and_then(Ledger::care_of).is_some();
+    let propagation = if waits && !is_careful { Propagation::Foreground } else { Propagation::Unspecified };
     let doomed = composite.filter(|composite| !composite.is_deleting());
     plan.stage(doomed.map(|live| Action::Delete { live, propagation }.to("delete bound composite resource")));
 

@@ -19,6 +19,8 @@ pub struct Definition {
     pub default_revision_labels: Option<Labels>,
     /// The connection details that are published. None at all means every one.
     pub connection_secret_keys: Vec<String>,
+    /// An owner reference to the XRD, if that is in a cluster.
+    pub(crate) anchor: Option<Value>,
 }
 
 impl Definition {
@@ -27,7 +29,9 @@ impl Definition {
         let name = |field| xrd.text(&["spec", field, "name"]).map(str::to_owned);
         let selector = ["spec", "defaultCompositionRevisionSelector", "matchLabels"];
         let keys = xrd.items(&["spec", "connectionSecretKeys"]).iter().filter_map(Value::as_str);
+        let anchor = json!({"apiVersion": xrd.kind().api_version(), "kind": xrd.kind().name(), "name": xrd.name(), "uid": xrd.uid()});
         Self {
+            anchor: (!xrd.uid().is_empty()).then_some(anchor),
             scope,
             enforced_composition: name("enforcedCompositionRef"),
             default_composition: name("defaultCompositionRef"),

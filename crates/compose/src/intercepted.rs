@@ -11,7 +11,7 @@ use flatplane_object::{Condition, Object, condition::Status as Truth, object};
 use flatplane_plan::{Action, Hold, Write, skip::Part};
 use serde_json::{Value, json};
 
-use crate::names::FINALIZER;
+use crate::{WAITING, ledger::LEDGER, names::FINALIZER};
 
 /// The condition of a composite that is intercepted, or was a moment ago.
 pub const INTERCEPTED: &str = "flatplane.dev/Intercepted";
@@ -202,10 +202,10 @@ fn annotate(child: &Arc<Object>, annotations: Value) -> Action {
     Action::patch(child, object! {"metadata": {"annotations": annotations}})
 }
 
-/// `object` as functions see it: with no trace of an intercept, which they could act on or repeat.
+/// `object` as functions see it: with no trace of an intercept or of our own books, which they could act on or repeat.
 pub(crate) fn without_traces(object: &Arc<Object>) -> Arc<Object> {
-    let is_ours = |entry: &Value| entry.get("type").is_some_and(|it| it == INTERCEPTED || it == HELD);
-    let annotations = [MARK, DISPLACED, INHERITED];
+    let is_ours = |entry: &Value| entry.get("type").is_some_and(|it| it == INTERCEPTED || it == HELD || it == WAITING);
+    let annotations = [MARK, DISPLACED, INHERITED, LEDGER];
     if annotations.iter().all(|path| object.get(path).is_none())
         && !object.items(flatplane_object::condition::PATH).iter().any(is_ours)
     {
@@ -213,6 +213,6 @@ pub(crate) fn without_traces(object: &Arc<Object>) -> Arc<Object> {
     }
     let mut clean = (**object).clone();
     annotations.into_iter().for_each(|path| _ = clean.remove(path));
-    [INTERCEPTED, HELD].into_iter().for_each(|r#type| clean.remove_condition(r#type));
+    [INTERCEPTED, HELD, WAITING].into_iter().for_each(|r#type| clean.remove_condition(r#type));
     Arc::new(clean)
 }

@@ -10,6 +10,7 @@ use crate::{
     composite::Composite,
     connection,
     intercepted::{Caution, is_set_aside, without_traces},
+    ledger::Ledger,
     names::{COMPOSITE_LABEL, KEY_ANNOTATION},
 };
 
@@ -41,9 +42,19 @@ pub(crate) struct Observed {
     /// What the functions are shown.
     pub(crate) state: Arc<State>,
     pub(crate) caution: Caution,
+    /// As it is stored.
+    pub(crate) ledger: Ledger,
 }
 
-pub(crate) async fn observe(composite: &Composite, caution: Caution, reader: &dyn Reader) -> Result<Observed, String> {
+impl Referent {
+    /// Its key, unless it is another owner's or does not say.
+    pub(crate) fn key(&self) -> Option<&str> {
+        self.object.annotation(KEY_ANNOTATION).filter(|_| self.role != Role::Foreign)
+    }
+}
+
+/// The objects that the composite refers to, and the references that lead nowhere.
+pub(crate) async fn referents(composite: &Composite, reader: &dyn Reader) -> Result<(Vec<Referent>, Vec<Id>), String> {
     let (mut referents, mut missing) = (Vec::<Referent>::new(), Vec::new());
     for id in composite.references() {
         match find(&id, reader).await.map_err(|error| format!("cannot get composed resource {id}: {error}"))? {
@@ -54,6 +65,11 @@ pub(crate) async fn observe(composite: &Composite, caution: Caution, reader: &dy
             }
         }
     }
+    Ok((referents, missing))
+}
+
+pub(crate) async fn observe(composite: &Composite, caution: Caution, reader: &dyn Reader) -> Result<Observed, String> {
+    let (ledger, (referents, missing)) = (Ledger::of(&composite.object)?, referents(composite, reader).await?);
 
     // While a key moves to another kind, two objects carry it. The newer one is the child, unless an intercept
     // made it and has ended.
@@ -81,7 +97,7 @@ pub(crate) async fn observe(composite: &Composite, caution: Caution, reader: &dy
         own.connection_details =
             details.map_err(|error| format!("cannot fetch composite resource connection details: {error}"))?;
     }
-    Ok(Observed { referents, missing, state: Arc::new(State { composite: Some(own), resources }), caution })
+    Ok(Observed { referents, missing, state: Arc::new(State { composite: Some(own), resources }), caution, ledger })
 }
 
 /// An object outlives the version that it was referred to by, but not its type.

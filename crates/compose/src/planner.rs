@@ -2,22 +2,24 @@
 
 use std::{fmt::Display, sync::Arc};
 
-use flatplane_api::revision;
 use flatplane_function::{Requirements, Resource, State};
 use flatplane_object::{Map, Object};
-use flatplane_plan::{Action, Event, Hold, Plan, Reader, skip::Part};
+use flatplane_plan::{Event, Hold, Plan, Reader};
 
 use crate::{
-    Definition, Functions,
+    Definition, Functions, Recipe,
     children::{Child, children},
     claim,
     composite::Composite,
     connection,
+    guard::{Rules, Waiting},
     intercepted::Caution,
-    names::{FINALIZER, RECONCILE_REQUEST_ANNOTATION},
+    names::RECONCILE_REQUEST_ANNOTATION,
     observe::observe,
+    order,
     pipeline::{Output, Pipeline, Transcript},
-    select, withheld, writes,
+    select, teardown, withheld,
+    writes::{self, Writes},
 };
 
 pub(crate) const COMPOSE_REASON: &str = "ComposeResources";
@@ -36,10 +38,10 @@ pub struct Planned {
 /// How far planning went.
 pub(crate) enum Progress {
     Paused,
-    Deleting,
+    Deleting(Waiting),
     /// The plan only prepares the composite. That write wakes it, and the next plan composes.
     Preparing,
-    /// No revision could be used.
+    /// No revision could be used, or the children of a deleted composite could not be read.
     Unprepared(Problem),
     /// The pipeline failed, or its output is unusable. No child is written.
     Failed(Problem),
@@ -54,6 +56,8 @@ pub(crate) struct Composed {
     pub(crate) unpublished: Option<Problem>,
     /// What is not written or not deleted because of an intercept.
     pub(crate) spared: Vec<Hold>,
+    /// The deletions that wait.
+    pub(crate) waiting: Waiting,
 }
 
 /// Something that keeps a composite from being in sync.
@@ -92,7 +96,8 @@ impl Planned {
     /// Takes the holds out of the plan, so that its status is that of a cluster that accepts every child.
     pub fn lift_holds(&mut self) -> Vec<Hold> {
         if let Progress::Composed(composed) = &mut self.progress {
-            composed.children.iter_mut().for_each(|child| child.hold = None);
+            composed.children.iter_mut().for_each(|child| (child.hold, child.waits) = (None, false));
+            composed.waiting = Waiting::default();
         }
         std::mem::take(&mut self.plan.holds)
     }
@@ -103,6 +108,17 @@ impl Planned {
             Progress::Composed(composed) => &composed.spared,
             _ => &[],
         }
+    }
+
+    /// What waits to be created or deleted.
+    pub(crate) fn waiting(&self) -> Waiting {
+        let mut waiting = match &self.progress {
+            Progress::Composed(Composed { waiting, .. }) | Progress::Deleting(waiting) => waiting.clone(),
+            _ => Waiting::default(),
+        };
+        let unborn = self.children().iter().filter(|child| child.waits);
+        waiting.turns.splice(..0, unborn.filter_map(Child::held));
+        waiting
     }
 
     /// Whether planning stopped short with a problem, so that no child is written.
@@ -141,18 +157,18 @@ pub async fn plan(
 pub async fn plan_with(
     mut object: Object,
     definition: Definition,
-    revision: &revision::Spec,
+    revision: &Recipe,
     context: Map,
     reader: &dyn Reader,
     functions: &dyn Functions,
 ) -> Planned {
-    select::configure(&mut object, &definition, revision);
+    select::configure(&mut object, &definition, &revision.spec);
     plan_from(Composite { object: Arc::new(object), definition }, Some(revision), context, reader, functions).await
 }
 
 async fn plan_from(
     composite: Composite,
-    revision: Option<&revision::Spec>,
+    revision: Option<&Recipe>,
     context: Map,
     reader: &dyn Reader,
     functions: &dyn Functions,
@@ -167,11 +183,7 @@ async fn plan_from(
     Planned { plan, composite, progress, transcript }
 }
 
-async fn decide(
-    composite: &Composite,
-    revision: Option<&revision::Spec>,
-    mut pipeline: Pipeline<'_>,
-) -> (Plan, Progress) {
+async fn decide(composite: &Composite, revision: Option<&Recipe>, mut pipeline: Pipeline<'_>) -> (Plan, Progress) {
     let (object, events) = (&composite.object, &mut pipeline.transcript.events);
     if object.is_paused() {
         events.push(Event::normal(PAUSED_REASON, "Reconciliation is paused via the pause annotation"));
@@ -180,12 +192,13 @@ async fn decide(
     if let Some(token) = object.annotation(RECONCILE_REQUEST_ANNOTATION) {
         events.push(Event::normal("ReconcileRequestHandled", format!("Handling reconcile request {token:?}")));
     }
-    // No function runs: Kubernetes' garbage collector removes the children.
     if object.is_deleting() {
-        let mut released = (**object).clone();
-        released.remove_finalizer(FINALIZER);
-        let update = Action::update(object, released, Part::Main).filter(|_| object.has_finalizer(FINALIZER));
-        return (Plan::of(update.map(|update| update.to("remove composite resource finalizer"))), Progress::Deleting);
+        return match teardown::plan(composite, pipeline.reader).await {
+            Ok((plan, waiting)) => (plan, Progress::Deleting(waiting)),
+            Err(why) => {
+                (Plan::default(), Progress::Unprepared(Problem::composing("cannot delete composed resources", why)))
+            }
+        };
     }
     let selected;
     let revision = match revision {
@@ -199,7 +212,7 @@ async fn decide(
             }
         },
     };
-    pipeline.transcript.interception = pipeline.functions.interception(&revision.pipeline);
+    pipeline.transcript.interception = pipeline.functions.interception(&revision.spec.pipeline);
     if let Some(announcement) = pipeline.transcript.interception.as_ref().and_then(|it| it.announcement(object)) {
         return (Plan::of([announcement]), Progress::Preparing);
     }
@@ -211,13 +224,14 @@ async fn decide(
 
 async fn compose(
     composite: &Composite,
-    revision: &revision::Spec,
+    revision: &Recipe,
     pipeline: &mut Pipeline<'_>,
 ) -> Result<(Plan, Composed), String> {
     let reader = pipeline.reader;
     let caution = Caution::of(&composite.object, pipeline.transcript.interception.as_ref());
+    let (rules, steps) = (Rules::new(&revision.annotations, &composite.definition)?, revision.steps()?);
     let observed = observe(composite, caution, reader).await?;
-    let desired: State = pipeline.run(&revision.pipeline, &observed.state).await?;
+    let desired: State = pipeline.run(&steps, &observed.state).await?;
     let mut children = children(&composite.object, &desired, &observed, pipeline.transcript, reader).await?;
     let mut desired = desired.composite.unwrap_or_default();
     let mut withheld = Vec::new();
@@ -225,10 +239,11 @@ async fn compose(
         withheld = withheld::hold_children(&mut children, &trusted);
         withheld.extend(withheld::hold_composite(&mut desired, own, &trusted));
     }
+    let ledger = order::arrange(&mut children, &observed, &rules, &mut pipeline.transcript.events)?;
     let (publish, unpublished) = match connection::publish(composite, &desired.connection_details, reader).await {
         Ok(write) => (write, None),
         Err(problem) => (None, Some(problem)),
     };
-    let (plan, kept) = writes::plan(composite, &observed, &children, publish)?;
-    Ok((plan, Composed { desired, children, unpublished, spared: [kept, withheld].concat() }))
+    let Writes { plan, spared, waiting } = writes::plan(composite, &observed, &children, (ledger, &rules), publish)?;
+    Ok((plan, Composed { desired, children, unpublished, spared: [spared, withheld].concat(), waiting }))
 }

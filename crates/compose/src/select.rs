@@ -1,12 +1,13 @@
 //! Chooses a composite's Composition and revision, and records them with the rest that it needs before it composes.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
 use flatplane_api::{
-    composition,
+    composition::{self, Step},
+    pin,
     revision::{self, Revision},
 };
-use flatplane_object::{Kind, Object, Selector};
+use flatplane_object::{Kind, Labels, Object, Selector};
 use flatplane_plan::{Action, Event, Reader, Write, skip::Part};
 use serde_json::json;
 
@@ -19,11 +20,30 @@ use crate::{
 
 const REASON: &str = "SelectComposition";
 
+/// What a composite is composed by: a CompositionRevision, or the Composition that it would be made from.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    /// Its spec.
+    pub spec: revision::Spec,
+    /// Its annotations, which hold its guards and pins.
+    pub annotations: Labels,
+}
+
+impl Recipe {
+    /// Its steps, each with its pin.
+    pub(crate) fn steps(&self) -> Result<Cow<'_, [Step]>, String> {
+        let mut steps = Cow::from(&self.spec.pipeline);
+        for (name, revision) in pin::parse(&self.annotations)? {
+            let step = steps.to_mut().iter_mut().find(|step| step.step == name);
+            let missing = || format!("the annotation {} names {name:?}, which is no pipeline step", pin::ANNOTATION);
+            step.ok_or_else(missing)?.pin = Some(revision.to_owned());
+        }
+        Ok(steps)
+    }
+}
+
 /// The one update that the composite needs before it composes, if any, and the revision to compose with.
-pub(crate) async fn prepare(
-    composite: &Composite,
-    reader: &dyn Reader,
-) -> (Option<Write>, Result<revision::Spec, Problem>) {
+pub(crate) async fn prepare(composite: &Composite, reader: &dyn Reader) -> (Option<Write>, Result<Recipe, Problem>) {
     let mut draft =
         Draft { object: (*composite.object).clone(), definition: &composite.definition, reader, events: Vec::new() };
     draft.object.add_finalizer(FINALIZER);
@@ -54,7 +74,7 @@ struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    async fn complete(&mut self) -> Result<revision::Spec, Problem> {
+    async fn complete(&mut self) -> Result<Recipe, Problem> {
         let composition =
             self.composition().await.map_err(|why| Problem::new(REASON, "cannot select Composition", why))?;
         let revision =
@@ -64,7 +84,7 @@ impl Draft<'_> {
 
         let spec = self.usable(&revision).await?;
         configure(&mut self.object, self.definition, &spec);
-        Ok(spec)
+        Ok(Recipe { spec, annotations: revision.strings(&["metadata", "annotations"]) })
     }
 
     /// The XRD's default is recorded only once it has proved to exist, so that a mistyped one can still be corrected.

@@ -12,7 +12,7 @@ use flatplane_plan::{Action, Deadline, Event, Outcomes, Plan, Write, WriteError,
 use serde_json::Value;
 
 use crate::{
-    Planned, Problem,
+    Planned, Problem, WAITING,
     children::Child,
     connection,
     intercepted::{self, Ending, HELD, INTERCEPTED},
@@ -23,7 +23,8 @@ use crate::{
 };
 
 /// The conditions that functions cannot set.
-const SYSTEM_CONDITIONS: [&str; 7] = ["Ready", "Synced", "Healthy", "UpToDate", "Responsive", INTERCEPTED, HELD];
+const SYSTEM_CONDITIONS: [&str; 8] =
+    ["Ready", "Synced", "Healthy", "UpToDate", "Responsive", INTERCEPTED, HELD, WAITING];
 pub(crate) const CLAIM_CONDITION_TYPES: &[&str] = &["status", "claimConditionTypes"];
 pub(crate) const LAST_PUBLISHED: &[&str] = &["status", "connectionDetails", "lastPublishedTime"];
 /// How many keys a message names.
@@ -86,7 +87,7 @@ impl Planned {
                 synced = paused();
                 problem
             }
-            (Progress::Deleting, problem) => {
+            (Progress::Deleting(_), problem) => {
                 draft.mark(Condition::new("Ready", Truth::False, "Deleting"));
                 problem
             }
@@ -107,6 +108,9 @@ impl Planned {
             }
         };
 
+        if desired.is_some() || matches!(self.progress, Progress::Deleting(_)) {
+            synced = draft.add_waiting(polling).unwrap_or(synced);
+        }
         if let Some(Problem { reason, message }) = &problem {
             synced = Condition::unsynced(message);
             draft.plan.events.push(Event::warning(reason, message));
@@ -169,6 +173,20 @@ impl Draft<'_> {
         }
     }
 
+    /// Says what waits. If that keeps the composite from being in sync, returns its `Synced`: nothing has failed.
+    fn add_waiting(&mut self, polling: Polling) -> Option<Condition> {
+        let waiting = self.planned.waiting();
+        self.set_or_remove(WAITING, waiting.condition());
+        if polling.interval.is_some() && !waiting.turns.is_empty() {
+            self.plan.deadline = Some(Deadline::Backoff);
+        }
+        self.plan.events.extend(waiting.approval.iter().map(|request| Event::warning("AwaitApproval", request)));
+        let unborn: Vec<&Child> = self.planned.children().iter().filter(|child| child.waits).collect();
+        let message =
+            waiting.approval.or((!unborn.is_empty()).then(|| format!("Waiting resources: {}", some_of(&unborn))));
+        Some(Condition::new("Synced", Truth::False, "ReconcileWaiting").with_message(message?))
+    }
+
     /// Unless the run was `complete`, the conditions that functions set earlier but not now become unknown.
     fn add_function_conditions(&mut self, complete: bool) {
         let is_custom = |condition: &Condition| !SYSTEM_CONDITIONS.contains(&condition.r#type.as_str());
@@ -225,7 +243,7 @@ impl Draft<'_> {
         let (unsynced, complaints): (Vec<&Child>, Vec<String>) = composed
             .children
             .iter()
-            .filter(|child| !child.withheld)
+            .filter(|child| !child.withheld && !child.waits)
             .filter_map(|child| {
                 let outcome = outcomes
                     .0
@@ -324,7 +342,7 @@ pub(crate) fn paused() -> Condition {
 }
 
 fn readiness(composed: &Composed) -> Condition {
-    let unready: Vec<&Child> = composed.children.iter().filter(|child| !child.ready).collect();
+    let unready: Vec<&Child> = composed.children.iter().filter(|child| !child.ready || child.waits).collect();
     let creating = Condition::new("Ready", Truth::False, "Creating");
     match composed.desired.ready {
         Ready::Unspecified if !unready.is_empty() => {

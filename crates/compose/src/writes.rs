@@ -7,13 +7,15 @@
 use std::sync::Arc;
 
 use flatplane_object::{Id, Object};
-use flatplane_plan::{Action, Event, Hold, Plan, Propagation, Write, skip::Part};
+use flatplane_plan::{Action, Event, Hold, Plan, Write, skip::Part};
 use serde_json::Value;
 
 use crate::{
     children::Child,
     composite::{Composite, reference_list},
+    guard::{self, Departure, Policy, Rules, Waiting},
     intercepted::{mark, unmark},
+    ledger::{LEDGER, Ledger},
     managers,
     names::{self, CHILD_MANAGER_PREFIX, CLAIM_LABELS, COMPOSITE_LABEL, COMPOSITE_MANAGER, KEY_ANNOTATION},
     observe::{Observed, Referent, Role},
@@ -37,39 +39,63 @@ enum Fate {
     Replaced,
     /// It would be deleted or replaced but for an intercept. It stays referred to.
     Spared,
-    Deleted,
+    /// It is to go, as far as its order and its guards allow.
+    Leaving,
 }
 
-/// The plan, and the children that it spares. `also` is written along with the children.
+/// A plan, and what it leaves undone.
+pub(crate) struct Writes {
+    pub(crate) plan: Plan,
+    /// Because of an intercept.
+    pub(crate) spared: Vec<Hold>,
+    pub(crate) waiting: Waiting,
+}
+
+/// `also` is written along with the children.
 pub(crate) fn plan(
     composite: &Composite,
     observed: &Observed,
     children: &[Child],
+    (mut ledger, rules): (Ledger, &Rules),
     also: Option<Write>,
-) -> Result<(Plan, Vec<Hold>), String> {
+) -> Result<Writes, String> {
     let mut plan = Plan::default();
     let mut fates = Vec::new();
     for referent in &observed.referents {
-        let fate = match fate(referent, &composite.object, children, &mut plan.events)? {
+        let is_let_go = Policy::of(referent, &ledger, rules) == Policy::Orphan;
+        let fate = match fate(referent, &composite.object, children, is_let_go, &mut plan.events)? {
             // A reference that is dropped cannot be had back when the usual function wants the old kind again.
             Fate::Replaced if observed.caution.is_diverted() => Fate::Kept,
-            Fate::Deleted | Fate::Replaced if observed.caution.spares(&referent.object) => Fate::Spared,
+            Fate::Leaving | Fate::Replaced if observed.caution.spares(&referent.object) => Fate::Spared,
             fate => fate,
         };
         fates.push((referent, fate));
     }
     let with_fate = |wanted: Fate| fates.iter().filter(move |(_, fate)| *fate == wanted).map(|(referent, _)| *referent);
     let applied = || children.iter().filter(|child| child.hold.is_none());
-    let references = |replaced_too: bool| {
-        let replaced = with_fate(Fate::Replaced).filter(|_| replaced_too);
-        let others = [Fate::Kept, Fate::Spared, Fate::Deleted].into_iter().flat_map(with_fate).chain(replaced);
-        let others = others.map(|referent| &referent.id);
+    let (all, leaving) = (&observed.referents, with_fate(Fate::Leaving).collect::<Vec<_>>());
+    // The stored limit holds until all that it has met is gone.
+    let share = rules.share.or(observed.ledger.max_deletion_share.filter(|_| !leaving.is_empty()));
+    ledger.max_deletion_share = share;
+    let Departure { orphaned, deleted, waiting, is_excessive } =
+        Departure::new(&composite.object, leaving, all, (&mut ledger, rules), share);
+    let spared = with_fate(Fate::Spared).map(|referent| observed.caution.hold(&referent.object)).collect();
+    if is_excessive {
+        return Ok(Writes { plan: Plan { holds: waiting.holds().collect(), ..plan }, spared, waiting });
+    }
+
+    let references = |is_first: bool| {
+        let replaced = with_fate(Fate::Replaced).filter(|_| is_first);
+        let others = [Fate::Kept, Fate::Spared, Fate::Leaving].into_iter().flat_map(with_fate).chain(replaced);
+        let others =
+            others.map(|referent| &referent.id).filter(|id| is_first || orphaned.iter().all(|it| it.id != **id));
         reference_list(&composite.object, applied().map(|child| &child.id).chain(others))
     };
-
     let (during, after) = (references(true), references(false));
     let stored = composite.object.get(&composite.definition.path(&["resourceRefs"]));
-    plan.stage((stored != Some(&during)).then(|| store_references(composite, during.clone())));
+    plan.stage(
+        (stored != Some(&during) || ledger != observed.ledger).then(|| store(composite, during.clone(), &ledger)),
+    );
     if !observed.caution.is_diverted() {
         let is_wanted = |role: &Role| matches!(role, Role::Child(key) if children.iter().any(|it| it.key == *key));
         let spared = with_fate(Fate::Spared).filter_map(|referent| mark(&referent.object, is_wanted(&referent.role)));
@@ -81,23 +107,28 @@ pub(crate) fn plan(
 
     // Invariant: deletion needs proof. The pipeline ran to its end, no child is held back, each was seen under its
     // key, and these stages start only if every apply succeeded.
-    plan.holds = children
-        .iter()
-        .filter(|child| !(child.withheld && child.live.is_some()))
-        .filter_map(|child| Some(Hold { subject: child.key.to_string(), reason: child.hold.clone()? }))
-        .collect();
-    if plan.holds.is_empty() && observed.referents.iter().all(|referent| referent.role != Role::Anonymous) {
-        plan.stage(with_fate(Fate::Deleted).filter_map(strip_labels));
-        plan.stage(with_fate(Fate::Deleted).map(delete));
+    plan.holds =
+        children.iter().filter(|child| !(child.withheld && child.live.is_some())).filter_map(Child::held).collect();
+    if plan.holds.is_empty() && all.iter().all(|referent| referent.role != Role::Anonymous) {
+        plan.stage(orphaned.iter().filter_map(|it| guard::orphan(it, &composite.object, rules.anchor.as_ref())));
+        plan.stage(deleted.iter().copied().filter_map(strip_labels));
+        plan.stage(deleted.iter().copied().map(delete));
         plan.stage((after != during).then(|| Write {
             events: with_fate(Fate::Replaced).map(|referent| replaced(&referent.id)).collect(),
-            ..store_references(composite, after)
+            ..store(composite, after, &ledger)
         }));
     }
-    Ok((plan, with_fate(Fate::Spared).map(|referent| observed.caution.hold(&referent.object)).collect()))
+    plan.holds.extend(waiting.holds());
+    Ok(Writes { plan, spared, waiting })
 }
 
-fn fate(referent: &Referent, composite: &Object, children: &[Child], events: &mut Vec<Event>) -> Result<Fate, String> {
+fn fate(
+    referent: &Referent,
+    composite: &Object,
+    children: &[Child],
+    is_let_go: bool,
+    events: &mut Vec<Event>,
+) -> Result<Fate, String> {
     let Referent { id, object, role } = referent;
     // One object can be served under two groups, so UIDs count as well as names.
     let aims_at_it =
@@ -113,7 +144,7 @@ fn fate(referent: &Referent, composite: &Object, children: &[Child], events: &mu
         Role::Retired => Fate::Kept,
         Role::Child(_) if children.iter().any(|child| aims_at_it(&child)) => Fate::Kept,
         Role::Child(key) if children.iter().any(|child| child.key == *key) => Fate::Replaced,
-        Role::Child(_) if object.is_controlled_by(composite) => Fate::Deleted,
+        Role::Child(_) if object.is_controlled_by(composite) || is_let_go => Fate::Leaving,
         // After a restore the pipeline may come to want it again, and must then find it under its old name.
         Role::Child(key) => {
             let key = key.as_str();
@@ -126,8 +157,10 @@ fn fate(referent: &Referent, composite: &Object, children: &[Child], events: &mu
     })
 }
 
-fn store_references(composite: &Composite, references: Value) -> Write {
+/// Stores the references and the ledger, which one manager owns and so must apply together.
+pub(crate) fn store(composite: &Composite, references: Value, ledger: &Ledger) -> Write {
     let mut desired = Object::new(&composite.object.id());
+    ledger.text().into_iter().for_each(|text| desired.set(LEDGER, text));
     desired.set(&composite.definition.path(&["resourceRefs"]), references);
     let live = Some(composite.object.clone());
     Action::Apply { desired: Arc::new(desired), manager: COMPOSITE_MANAGER.into(), part: Part::Main, live }
@@ -166,15 +199,14 @@ fn strip_labels(referent: &Referent) -> Option<Write> {
     }
     Some(
         Action::update(&referent.object, stripped, Part::Main)?
-            .to(format!("remove the composite's labels from {}", referent.id)),
+            .to(format!("remove the composite's labels from {}", referent.id))
+            .deleting(0),
     )
 }
 
 fn delete(referent: &Referent) -> Write {
     let event = Event::normal(COMPOSE_REASON, format!("Deleted {}, which is no longer desired", referent.id));
-    Action::Delete { live: referent.object.clone(), propagation: Propagation::Foreground }
-        .to(format!("delete composed resource {}", referent.id))
-        .announcing(event)
+    guard::delete(referent).announcing(event)
 }
 
 fn replaced(id: &Id) -> Event {

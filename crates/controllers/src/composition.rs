@@ -63,6 +63,7 @@ fn plan(composition: &Object, mut revisions: Vec<Arc<Object>>) -> Result<Plan, S
         if !revision.is_controlled_by(composition) {
             revision.set_controller(composition);
         }
+        revision::label_pins(&mut revision);
         if renumber {
             revision.set(NUMBER, next);
         }

@@ -9,7 +9,7 @@ mod pulse;
 mod stand_in;
 mod turns;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use flatplane_api::{composition::Step, function};
@@ -26,6 +26,7 @@ use tokio::{
     sync::Semaphore,
     time::{Instant, timeout_at},
 };
+use tracing::{Instrument, field::Empty};
 
 pub use self::{
     audit::{Audit, Finding, StandIn},
@@ -86,13 +87,21 @@ pub struct Resolver {
     clients: Clients,
     threads: Arc<Semaphore>,
     metrics: Metrics,
+    /// By the name of their Function.
+    substitutes: Mutex<HashMap<String, Arc<dyn Function>>>,
 }
 
 impl Resolver {
     /// A resolver with no connections yet.
     pub fn new(settings: Settings, registry: &mut Registry) -> Self {
         let metrics = Metrics::new(registry, settings.builtins.as_ref().and_then(|options| options.kcl.as_ref()));
-        Self { clients: Clients::default(), settings, threads: Arc::new(Semaphore::new(TEMPLATE_THREADS)), metrics }
+        Self {
+            substitutes: Mutex::default(),
+            clients: Clients::default(),
+            settings,
+            threads: Arc::new(Semaphore::new(TEMPLATE_THREADS)),
+            metrics,
+        }
     }
 
     /// What it was made with.
@@ -114,6 +123,11 @@ impl Resolver {
         }
         let function = builtin.function(version, &options);
         Ok(if builtin.may_block() { Arc::new(Blocking { function, threads: self.threads.clone() }) } else { function })
+    }
+
+    /// Has `substitute` answer for the Function of this name, in the steps that pin no revision.
+    pub fn substitute(&self, name: &str, substitute: Arc<dyn Function>) {
+        self.substitutes.lock().insert(name.to_owned(), substitute);
     }
 
     /// Closes the connections to the Function of this name.
@@ -156,6 +170,7 @@ struct Call<'a> {
     deadline: StepDeadline,
     pulse: Option<Arc<Pulse>>,
     name: String,
+    step: String,
     labels: Labels,
 }
 
@@ -167,17 +182,25 @@ impl Functions for ForRun<'_> {
         let object = object.map_err(|error| Error(format!("cannot get Function {name:?}: {error}")))?;
         let object = object.ok_or_else(|| Error(format!("there is no Function {name:?}")))?;
         let unhealthy = |why: String| Error(format!("Function {name:?} is unhealthy: {why}"));
-        let runtime = self.resolver.runtime(&object, self.run).await.map_err(|error| unhealthy(error.to_string()))?;
+        let substitute = self.resolver.substitutes.lock().get(&name).cloned();
+        let runtime =
+            match (step.pin.as_deref().filter(|_| object.annotation(function::ENDPOINT).is_none()), substitute) {
+                (Some(pin), _) => self.resolver.pinned(&object, pin, self.run).await,
+                (None, Some(substitute)) => Ok(Ok(Runtime::Substitute(substitute))),
+                (None, None) => self.resolver.runtime(&object, self.run).await,
+            };
+        let runtime = runtime.map_err(|error| unhealthy(error.to_string()))?;
         let deadline = StepDeadline::new(&object, &self.resolver.settings, *self.deadline.lock()).map_err(unhealthy)?;
         let mut pulse = None;
         let (function, target): (Arc<dyn Function>, String) = match runtime.map_err(|cannot| unhealthy(cannot.why))? {
             Runtime::Builtin(builtin, version) => {
-                if self.resolver.settings.audit.is_none() {
-                    self.resolver.forget(&name);
+                if self.resolver.settings.audit.is_none() && step.pin.is_none() {
+                    self.resolver.clients.forget_usual(&name);
                 }
                 let function = self.resolver.builtin((builtin, version), &object, self.run).await;
                 (function.map_err(|why| Error(format!("Function {name:?}: {why}")))?, "builtin".to_owned())
             }
+            Runtime::Substitute(function) => (function, "substitute".to_owned()),
             Runtime::Endpoint(address, mut remote) => {
                 (remote.deadline, pulse) = (Some(deadline.at), Some(remote.pulse.clone()));
                 (Arc::new(remote), address)
@@ -190,8 +213,8 @@ impl Functions for ForRun<'_> {
             ("grpc_target", target),
             ("grpc_method", METHOD.to_owned()),
         ];
-        let call = Call { within: self, function, deadline, pulse, name, labels };
-        Ok(match &self.resolver.settings.audit {
+        let call = Call { within: self, function, deadline, pulse, name, step: step.step.clone(), labels };
+        Ok(match self.resolver.settings.audit.as_ref().filter(|_| step.pin.is_none()) {
             Some(audit) => Box::new(audit.watch(call, &object).await?),
             None => Box::new(call),
         })
@@ -210,7 +233,15 @@ impl Function for Call<'_> {
         resolver.metrics.began(&self.labels);
         let began = Instant::now();
         let before = self.pulse.as_ref().map(|pulse| (pulse, pulse.returns()));
-        let result = run.wait_for(timeout_at(self.deadline.at, self.function.run(request))).await;
+        let span = tracing::info_span!(
+            "step",
+            otel.name = self.step,
+            step = self.step,
+            function = self.name,
+            otel.status_code = Empty
+        );
+        let result =
+            run.wait_for(timeout_at(self.deadline.at, self.function.run(request))).instrument(span.clone()).await;
         let result = result.unwrap_or_else(|_| Err(Error(self.deadline.missed_by(&self.name))));
         if let (Err(_), Some((pulse, returns))) = (&result, before) {
             run.wake_on(&self.name, &pulse.return_after(returns));
@@ -218,6 +249,10 @@ impl Function for Call<'_> {
         for source in result.iter().flat_map(|response| &response.sources) {
             source.moved.iter().for_each(|moved| run.wake_on(&source.name, moved));
         }
+        if !result.as_ref().is_ok_and(|response| !response.is_fatal()) {
+            span.record("otel.status_code", "error");
+        }
+        run.note_step(&self.step, began.elapsed());
         resolver.metrics.ended(&self.labels, &result, began.elapsed());
         result
     }

@@ -40,6 +40,13 @@ struct Awaited {
 }
 
 impl Table {
+    /// One that is known to hold no intercept.
+    pub(crate) fn empty() -> Self {
+        let table = Self::default();
+        let _ = table.loaded.set(());
+        table
+    }
+
     /// The intercepts that choose `composite`, whichever functions it uses. A new leader's first composites wait here
     /// for the table, or they would call the usual function once.
     pub(crate) async fn choosing(&self, composite: &Object) -> Vec<Arc<Session>> {

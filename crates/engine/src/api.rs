@@ -75,6 +75,11 @@ impl ApiError {
         Self { code: Some(409), ..Self::unanswered(message) }
     }
 
+    /// Whether the user lacks the right. Admission control answers with the same status.
+    pub(crate) fn is_denied(&self) -> bool {
+        self.code == Some(403) && self.message.contains(" is forbidden: User ") && self.message.contains(" resource ")
+    }
+
     /// Whether the request may have taken effect.
     pub(crate) fn is_unsettled(&self) -> bool {
         self.code.is_none_or(|code| code >= 500)

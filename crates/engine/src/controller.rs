@@ -17,13 +17,14 @@ use tokio::{
     time::Instant,
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
-use tracing::Instrument;
+use tracing::{Instrument, field::Empty};
 
 use crate::{
-    Breaker, Engine, Run, Subject,
+    Breaker, Engine, Reconcile, Run, Subject,
     circuit::Circuits,
     events::{self, Told},
     executor::{Conflicts, Verdicts},
+    journal::Journal,
     metrics::{Metrics, of_controller},
     pace::{Pace, Stir},
     queue::{Cause, Queue},
@@ -47,6 +48,11 @@ pub trait Controller: Send + Sync + 'static {
     /// Whether the engine is ready only while it watches this controller's kind.
     fn is_vital(&self) -> bool {
         !self.is_standalone()
+    }
+
+    /// Whether the brake stops it.
+    fn heeds_brake(&self) -> bool {
+        true
     }
 
     /// Whether an owner wakes when something of this kind that it read changes. Other kinds are read live.
@@ -98,6 +104,7 @@ pub(crate) struct Worker {
     pub(crate) controller: Arc<dyn Controller>,
     pub(crate) queue: Arc<Queue>,
     pub(crate) stop: CancellationToken,
+    pub(crate) journal: Journal,
     memories: Mutex<HashMap<Id, Memory>>,
     /// When it started, as metadata has the time.
     since: String,
@@ -123,6 +130,7 @@ impl Worker {
             controller,
             queue: Arc::new(Queue::new(circuits)),
             stop: CancellationToken::new(),
+            journal: Journal::default(),
             memories: Mutex::default(),
             since: format!("{:.0}", jiff::Timestamp::now()),
         })
@@ -134,7 +142,10 @@ impl Worker {
         let dispatch = async {
             while let Ok(permit) = permits.clone().acquire_owned().await {
                 let owner = self.queue.next().await;
-                let span = tracing::warn_span!("reconcile", controller = self.controller.name(), %owner);
+                if self.controller.heeds_brake() {
+                    engine.0.brake.lets_run().await;
+                }
+                let span = tracing::warn_span!(parent: None, "reconcile", controller = self.controller.name(), %owner, otel.status_code = Empty);
                 let run = self.clone().run(engine.clone(), owner.clone(), permit).instrument(span);
                 let (stop, store) = (self.stop.clone(), engine.0.store.clone());
                 // A run must not outlive its controller: a successor may be at work on the same owner.
@@ -149,7 +160,7 @@ impl Worker {
     }
 
     async fn run(self: Arc<Self>, engine: Engine, id: Id, permit: OwnedSemaphorePermit) {
-        let began = Instant::now();
+        let (began, at, wakes) = (Instant::now(), jiff::Timestamp::now(), self.queue.take_wakes(&id));
         let owner = Some((id.clone(), self.controller.clone()));
         let run = Run { engine: engine.clone(), owner, record: Mutex::default(), permit: Mutex::new(Some(permit)) };
         let mut memory = self.memories.lock().remove(&id).unwrap_or_default();
@@ -159,6 +170,7 @@ impl Worker {
             Ok(Some(owner)) => self.reconcile(&run, owner, &mut memory).await,
             Ok(None) | Err(ReadError::UnknownKind(_)) => {
                 self.controller.forget(&engine, &id);
+                self.journal.forget(&id);
                 engine.0.forecast.iter().for_each(|forecast| forecast.forget(self.controller.name(), Some(&id)));
                 engine.0.store.settle(&id, &HashSet::new());
                 self.queue.circuits(|circuits| circuits.forget(&id));
@@ -174,6 +186,12 @@ impl Worker {
                 Subject { controller: self.controller.name().into(), owner: (!standalone).then(|| id.clone()) };
             forecast.conclude(subject, std::mem::take(&mut record.draft), &result, record.deadline);
         }
+        let failure = result.as_ref().err().map(ToString::to_string);
+        let took = began.elapsed();
+        self.journal.add(&id, Reconcile { began: at, took, wakes, failure, ..std::mem::take(&mut record.journal) });
+        // What the brake has held is tried again when that is released, and not before.
+        let result = if record.is_braked { Ok(()) } else { result };
+        memory.pace.allow_for(record.holds.len());
         memory.waiter = std::mem::take(&mut record.outside).wake(&self.queue, &id);
         engine.0.store.settle(&id, &record.interests);
         self.queue.finish(&id, |causes, circuits| {
@@ -243,6 +261,9 @@ impl Worker {
                 "error"
             }
         };
+        if outcome == "error" {
+            tracing::Span::current().record("otel.status_code", "error");
+        }
         tracing::debug!(outcome, took = ?began.elapsed(), "reconciled");
         let metrics = &engine.0.metrics;
         let mut labels = of_controller(self.controller.name());

@@ -20,11 +20,13 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Api, Candidate, Controller, Failure, Forecast, Health, LeaseLost, Outlook, Run,
+    Api, Candidate, Controller, Failure, Forecast, Health, LeaseLost, Outlook, Reconcile, Run,
+    brake::Brake,
     controller::Worker,
     lease::{Election, Fence},
     metrics::{Levels, Metrics, of_controller},
     queue::{Cause, Queues},
+    simulation::World,
     store::{Interest, Store},
 };
 
@@ -43,6 +45,9 @@ pub(crate) struct Shared {
     pub(crate) fence: Fence,
     /// A dry engine's writes go here.
     pub(crate) forecast: Option<Forecast>,
+    /// What a simulated engine supposes.
+    pub(crate) world: Option<Mutex<World>>,
+    pub(crate) brake: Brake,
     pub(crate) metrics: Metrics,
     pub(crate) write_permits: Semaphore,
     pub(crate) tasks: TaskTracker,
@@ -87,12 +92,24 @@ impl Engine {
 
     /// The same, but with a `forecast` it is dry: it stands for no election, and notes its writes there.
     pub fn with(api: Api, concurrency: usize, registry: &mut Registry, forecast: Option<Forecast>) -> Self {
+        Self::build(api, concurrency, registry, forecast, None)
+    }
+
+    pub(crate) fn build(
+        api: Api,
+        concurrency: usize,
+        registry: &mut Registry,
+        forecast: Option<Forecast>,
+        world: Option<Mutex<World>>,
+    ) -> Self {
         let (metrics, queues) = (Metrics::new(registry), Arc::<Queues>::default());
         let shared = Arc::new(Shared {
             store: Store::new(api.clone(), queues.clone(), metrics.clone()),
             api,
             fence: Fence::default(),
             forecast,
+            world,
+            brake: Brake::new(),
             metrics,
             write_permits: Semaphore::new(CONCURRENT_WRITES),
             tasks: TaskTracker::new(),
@@ -272,6 +289,14 @@ impl Engine {
     /// Wakes the `chosen` among the owners whose last run read `id`, and returns how many those are.
     pub fn wake_readers(&self, id: &Id, chosen: impl Fn(&Id, &Labels) -> bool) -> usize {
         self.0.store.wake_readers(id, chosen)
+    }
+
+    /// The last reconciles of `owner`, at whichever version it is reconciled, the oldest first.
+    pub fn journal(&self, owner: &Id) -> Vec<Reconcile> {
+        let workers = self.0.workers.lock();
+        let own =
+            workers.values().map(|worker| (worker, worker.controller.kind())).filter(|it| it.1.same_type(&owner.kind));
+        own.flat_map(|(worker, kind)| worker.journal.of(&Id { kind, ..owner.clone() })).collect()
     }
 
     /// Records no event in the namespace `default`, which is where those of cluster-scoped objects go.

@@ -12,6 +12,7 @@
 
 mod access;
 mod api;
+mod brake;
 mod catalog;
 mod circuit;
 mod controller;
@@ -20,6 +21,7 @@ mod engine;
 mod events;
 mod executor;
 mod forecast;
+mod journal;
 mod lease;
 pub mod metrics;
 mod outside;
@@ -27,14 +29,18 @@ mod pace;
 mod queue;
 mod run;
 mod schemas;
+mod simulation;
 mod store;
 
 pub use api::Api;
+pub use brake::Stop;
 pub use circuit::Breaker;
 pub use controller::{Controller, Failure};
 pub use engine::Engine;
 pub use forecast::{Forecast, Outlook, Subject};
+pub use journal::{Reconcile, Wake};
 pub use lease::{Candidate, LeaseLost, Rival};
 pub use outside::Change;
 pub use run::Run;
+pub use simulation::{Effect, Trial};
 pub use store::Health;

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use flatplane_object::Id;
-use futures::future::{BoxFuture, Shared, select_all};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared, select_all},
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::queue::{Cause, Queue};
@@ -34,8 +37,8 @@ impl Outside {
         }
         let (queue, owner) = (Arc::downgrade(queue), owner.clone());
         Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            select_all(self.0.into_iter().map(|(_, change)| change)).await;
-            queue.upgrade().inspect(|queue| queue.wake(&owner, Cause::Other));
+            let (name, ..) = select_all(self.0.into_iter().map(|(name, change)| change.map(|()| name))).await;
+            queue.upgrade().inspect(|queue| queue.wake(&owner, Cause::Outside(name)));
         })))
     }
 }

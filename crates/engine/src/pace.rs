@@ -25,9 +25,18 @@ pub(crate) enum Stir {
 pub(crate) struct Pace {
     retries: u32,
     echoes: u32,
+    /// How many echoes do not count, because the plans hold things back that take their turns.
+    spare: u32,
+    holds: usize,
 }
 
 impl Pace {
+    /// Takes down how much a run has held back. Each of those may take a few runs of its own.
+    pub(crate) fn allow_for(&mut self, holds: usize) {
+        let more = u32::try_from(holds.saturating_sub(self.holds)).unwrap_or(u32::MAX);
+        (self.spare, self.holds) = (self.spare.saturating_add(more.saturating_mul(3)), self.holds.max(holds));
+    }
+
     /// The time until the next run, if one is due at all. A wake from outside cuts it short.
     pub(crate) fn next(
         &mut self,
@@ -41,7 +50,11 @@ impl Pace {
             self.retries = 0;
         }
         let echo = stir == Stir::OwnWrite || *result == Err(Failure::Conflict);
-        self.echoes = if echo { self.echoes.saturating_add(1) } else { 0 };
+        match (echo, self.spare.checked_sub(1).filter(|_| !failed)) {
+            (true, Some(spare)) => self.spare = spare,
+            (true, None) => self.echoes = self.echoes.saturating_add(1),
+            (false, _) => (self.echoes, self.spare, self.holds) = (0, 0, 0),
+        }
         let allowed = if failed { FAILED_ECHOES } else { ECHOES };
         if stir == Stir::Outside || (echo && self.echoes <= allowed) {
             return Some(Duration::ZERO);
@@ -99,6 +112,16 @@ mod tests {
         assert_eq!(seconds(&mut pace, &Ok(()), Stir::OwnWrite, 3), [1, 2, 4].map(Some));
         assert_eq!(seconds(&mut pace, &Ok(()), Stir::Nothing, 1), [None]);
         assert_eq!(seconds(&mut pace, &Err(Failure::Conflict), Stir::Nothing, 1), [Some(0)]);
+    }
+
+    #[test]
+    fn a_long_chain_is_not_slowed_and_one_that_never_ends_is() {
+        let mut pace = Pace::default();
+        let run = |holds| {
+            pace.allow_for(holds);
+            pace.next(&Ok(()), None, Stir::OwnWrite) == Some(Duration::ZERO)
+        };
+        assert_eq!((0..100).rev().cycle().map(run).take_while(|at_once| *at_once).count(), 3 * 99 + 50);
     }
 
     #[test]

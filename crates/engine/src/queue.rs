@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     circuit::{Circuits, Edit},
+    journal::{self, Wake},
     store::Version,
 };
 
@@ -25,6 +26,12 @@ pub(crate) enum Cause {
     Edited(Edit),
     /// A write to this object has failed in a way that leaves its state unknown.
     Doubted(Id),
+    /// This object is gone.
+    Gone(Id),
+    /// Something of this name outside the cluster has changed.
+    Outside(String),
+    /// A deadline has come.
+    Due,
     /// Anything else.
     Other,
 }
@@ -52,6 +59,8 @@ struct State {
     /// An owner that is not here is idle.
     owners: HashMap<Id, Phase>,
     circuits: Circuits,
+    /// What has woken each owner since its last run began, for the journal.
+    wakes: HashMap<Id, Vec<Wake>>,
 }
 
 enum Phase {
@@ -79,6 +88,10 @@ impl Queue {
 
     pub(crate) fn wake(self: &Arc<Self>, owner: &Id, cause: Cause) {
         let state = &mut *self.state.lock();
+        let (known, wake) = (state.wakes.entry(owner.clone()).or_default(), Wake::from(&cause));
+        if known.len() < journal::NAMED && !known.contains(&wake) {
+            known.push(wake);
+        }
         let sleeps_until = match state.owners.get_mut(owner) {
             // Whether it is the run's own write is known only at its end.
             Some(Phase::Running(causes)) => {
@@ -97,6 +110,11 @@ impl Queue {
         } else if state.circuits.due(owner) != sleeps_until {
             self.schedule(state, owner, sleeps_until);
         }
+    }
+
+    /// What has woken `owner` since this was last asked.
+    pub(crate) fn take_wakes(&self, owner: &Id) -> Vec<Wake> {
+        self.state.lock().wakes.remove(owner).unwrap_or_default()
     }
 
     pub(crate) fn circuits<T>(&self, with: impl FnOnce(&mut Circuits) -> T) -> T {
@@ -127,6 +145,10 @@ impl Queue {
         let state = &mut *self.state.lock();
         let Some(Phase::Running(causes)) = state.owners.remove(owner) else { return };
         let wanted = next(causes, &mut state.circuits).and_then(|delay| Instant::now().checked_add(delay));
+        // The run has seen to what came during it, unless another follows at once.
+        if wanted.is_none_or(|at| at > Instant::now()) {
+            state.wakes.remove(owner);
+        }
         self.schedule(state, owner, wanted);
     }
 
@@ -139,7 +161,7 @@ impl Queue {
         let (queue, sleeper) = (Arc::downgrade(self), owner.clone());
         let timer = tokio::spawn(async move {
             tokio::time::sleep_until(until).await;
-            queue.upgrade().inspect(|queue| queue.wake(&sleeper, Cause::Other));
+            queue.upgrade().inspect(|queue| queue.wake(&sleeper, Cause::Due));
         });
         state.owners.insert(owner.clone(), Phase::Sleeping { until, _timer: AbortOnDropHandle::new(timer) });
     }

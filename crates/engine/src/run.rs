@@ -8,13 +8,13 @@ use std::{
 
 use async_trait::async_trait;
 use flatplane_object::{Id, Kind, Object, Selector};
-use flatplane_plan::{Deadline, Event, ReadError, Reader};
+use flatplane_plan::{Deadline, Event, Hold, ReadError, Reader};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::{
-    Controller, Engine, Health,
+    Controller, Effect, Engine, Health, Reconcile,
     api::{self, Resource},
     catalog::type_name,
     executor::{Conflicts, Verdicts},
@@ -56,6 +56,12 @@ pub(crate) struct Record {
     pub(crate) deadline: Option<Deadline>,
     /// Only a dry engine fills it.
     pub(crate) draft: Draft,
+    /// Only a simulated one does.
+    pub(crate) effects: Vec<Effect>,
+    pub(crate) holds: Vec<Hold>,
+    pub(crate) journal: Reconcile,
+    /// Whether the brake has held a write.
+    pub(crate) is_braked: bool,
 }
 
 impl Record {
@@ -77,7 +83,7 @@ impl Record {
             Cause::Edited(edit) => self.stir(&Cause::Changed(edit.id.clone(), edit.version)),
             _ if self.written.contains(cause) => Stir::OwnWrite,
             Cause::Changed(id, version) if self.read.get(id) == Some(version) => Stir::Nothing,
-            Cause::Changed(..) | Cause::Doubted(_) | Cause::Other => Stir::Outside,
+            _ => Stir::Outside,
         }
     }
 }
@@ -170,9 +176,12 @@ impl Run {
         let Some((owner, _)) = self.owner.as_ref().filter(|(_, controller)| controller.follows(kind)) else {
             return false;
         };
-        self.store().register(owner, &interest);
+        let is_watched = self.engine.0.world.is_none();
+        if is_watched {
+            self.store().register(owner, &interest);
+        }
         self.record.lock().interests.insert(interest);
-        true
+        is_watched
     }
 
     pub(crate) async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, ReadError> {
@@ -184,14 +193,25 @@ impl Run {
     pub(crate) async fn fetch(&self, id: &Id, from_store: bool) -> Result<Option<Arc<Object>>, ReadError> {
         let resource = self.resolve(&id.kind).await?;
         let id = Id { namespace: id.namespace.clone().filter(|_| resource.namespaced), ..id.clone() };
-        let Some(path) = resource.path(id.namespace.as_deref(), &id.name) else { return Ok(None) };
-        let followed = self.register(&id.kind, Interest::Object(id.clone()));
-        let stored = (followed && from_store).then(|| self.store().get(&id)).flatten();
-        self.count_read(stored.is_some());
-        if let Some(entry) = stored {
-            return self.open(&entry, &resource).map(Some);
+        if resource.path(id.namespace.as_deref(), &id.name).is_none() {
+            return Ok(None);
         }
-        let ticket = self.store().ticket(&id);
+        let followed = self.register(&id.kind, Interest::Object(id.clone()));
+        if let Some(world) = &self.engine.0.world {
+            return self.simulated_get(world, &id).await;
+        }
+        let Some(entry) = (followed && from_store).then(|| self.store().get(&id)).flatten() else {
+            return self.read_live(&id).await;
+        };
+        self.count_read(true);
+        self.open(&entry, &resource).map(Some)
+    }
+
+    pub(crate) async fn read_live(&self, id: &Id) -> Result<Option<Arc<Object>>, ReadError> {
+        let resource = self.store().catalog.resolve(&id.kind).await?;
+        let Some(path) = resource.path(id.namespace.as_deref(), &id.name) else { return Ok(None) };
+        self.count_read(false);
+        let ticket = self.store().ticket(id);
         match self.engine.0.api.get(&path).await {
             Ok(bytes) => {
                 let entry = Entry::new(&bytes)?;
@@ -199,7 +219,7 @@ impl Run {
                 self.open(&entry, &resource).map(Some)
             }
             Err(error) if error.is_absent(&resource, &id.name) => {
-                ticket.absent(&id);
+                ticket.absent(id);
                 Ok(None)
             }
             Err(error) => {
@@ -212,6 +232,17 @@ impl Run {
     }
 
     async fn select(&self, selector: &Selector, from_store: bool) -> Result<Vec<Arc<Object>>, ReadError> {
+        match &self.engine.0.world {
+            Some(world) => self.simulated_list(world, selector).await,
+            None => self.select_really(selector, from_store).await,
+        }
+    }
+
+    pub(crate) async fn select_really(
+        &self,
+        selector: &Selector,
+        from_store: bool,
+    ) -> Result<Vec<Arc<Object>>, ReadError> {
         let resource = self.resolve(&selector.kind).await?;
         let entries = self.entries(selector, &resource, from_store).await?;
         let mut objects = entries.iter().map(|entry| self.open(entry, &resource)).collect::<Result<Vec<_>, _>>()?;

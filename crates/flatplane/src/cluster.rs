@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
+use flatplane_controllers::functions::Cluster;
 use flatplane_engine::{Candidate, Engine};
 use flatplane_serve::Listener;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
@@ -85,6 +86,12 @@ impl Ports {
         }
         Ok(Served { health, metrics, _done: done.drop_guard() })
     }
+}
+
+/// The way to the cluster's Services, unless this process runs in it and reaches them directly.
+pub(crate) fn from_outside(config: &Config) -> anyhow::Result<Option<Cluster>> {
+    let is_outside = Config::incluster().ok().is_none_or(|own| own.cluster_url != config.cluster_url);
+    is_outside.then(|| Cluster::new(config.clone())).transpose().context("cannot make a client from the kubeconfig")
 }
 
 /// Binds `port` on `address`, or else on every address.

@@ -114,7 +114,7 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
             insecure::tell_of_webhooks(&engine.once(), webhook).await;
         }
     };
-    let (namespace, registries) = (&args.setup.namespace, &args.engine.builtins.registries);
+    let (namespace, registries) = (&args.setup.namespace, &args.engine.calls.builtins.registries);
     let site = Site { config: config.clone(), namespace, registries, bind_address: args.address(), is_local: false };
     let mut serverless = args.serverless.prepare(site).await?;
     if let Some(serverless) = serverless.as_mut().filter(|_| args.insecure) {
@@ -156,7 +156,7 @@ impl Args {
     }
 
     fn keeper(&self) -> Arc<Keeper> {
-        Arc::new(self.setup.keeper(&self.engine.packages.account, &self.engine.runtimes.certificates))
+        Arc::new(self.setup.keeper(&self.engine.packages.account, &self.engine.calls.runtimes.certificates))
     }
 
     fn announce(&self, config: &kube::Config, listeners: &Listeners, what: &str) {

@@ -4,7 +4,13 @@ use std::io::{IsTerminal, stderr};
 
 use clap::ValueEnum;
 use tracing::Level;
-use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+use tracing_subscriber::{
+    filter::{FilterExt, Targets, filter_fn},
+    fmt,
+    prelude::*,
+};
+
+use crate::telemetry::Telemetry;
 
 #[derive(clap::Args)]
 #[group(id = "logging")]
@@ -34,7 +40,8 @@ pub(crate) enum Audience {
 }
 
 impl Args {
-    pub(crate) fn start(&self, audience: Audience) {
+    /// Traces are sent for as long as the result is kept.
+    pub(crate) fn start(&self, audience: Audience) -> Option<Telemetry> {
         let level = match audience {
             _ if self.debug => Level::DEBUG,
             Audience::Person => Level::WARN,
@@ -49,6 +56,11 @@ impl Args {
             Format::Text => layer.with_ansi(terminal && std::env::var_os("NO_COLOR").is_none()).boxed(),
             Format::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
         };
-        tracing_subscriber::registry().with(layer.with_filter(ours)).init();
+        // A line names the reconcile that it is from, and no span inside that.
+        let is_logged = filter_fn(|it| !it.is_span() || *it.level() <= Level::WARN);
+        let telemetry = Telemetry::from_env();
+        let traces = telemetry.iter().flatten().next().map(Telemetry::layer);
+        tracing_subscriber::registry().with(layer.with_filter(ours.and(is_logged))).with(traces).init();
+        telemetry.inspect_err(|why| tracing::warn!("no traces are sent: {why}")).ok().flatten()
     }
 }

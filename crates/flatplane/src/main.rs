@@ -2,6 +2,7 @@
 
 mod admission;
 mod adopt;
+mod brake;
 mod builtins;
 mod cluster;
 mod core;
@@ -14,6 +15,7 @@ mod kubeless;
 mod logging;
 mod manifests;
 mod packages;
+mod plan;
 mod plane;
 mod rbac;
 mod registries;
@@ -21,12 +23,13 @@ mod render;
 mod runtimes;
 mod serverless;
 mod signals;
+mod telemetry;
 mod up;
 mod xpkg;
 
-use std::{env, process::ExitCode};
+use std::{env, io::Write as _, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A Kubernetes control plane for composition functions, compatible with Crossplane.
 #[derive(Parser)]
@@ -66,6 +69,15 @@ enum Command {
     /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
     #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
     Render(Box<render::Args>),
+    /// Show what applying edited files would create, change and delete in the cluster. Nothing is written.
+    #[command(after_help = "Example:\n  flatplane plan -f composition.yaml")]
+    Plan(Box<plan::Args>),
+    /// Stop all of the engine's writes at once, or only its deletes, until `resume`.
+    #[command(after_help = "Example:\n  flatplane pause --deletes --reason 'a bad Composition is rolling out'")]
+    Pause(brake::Pause),
+    /// Let the engine write again after `pause`, or after its budget of deletions was spent.
+    #[command(after_help = "Example:\n  flatplane resume --context production")]
+    Resume(cluster::Args),
     /// Send a function's calls to this machine, until Ctrl-C.
     ///
     /// It needs only a way to the API server. Secret values are withheld and nothing is deleted, unless you say so.
@@ -82,6 +94,12 @@ enum Command {
     /// Build, push and install packages.
     #[command(subcommand)]
     Xpkg(xpkg::Command),
+    /// Print the script with which a shell completes these commands and flags.
+    #[command(after_help = "Example:\n  source <(flatplane completion bash)")]
+    Completion {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
     #[command(subcommand, hide = true)]
     Composition(Composition),
     /// What other programs call.
@@ -135,77 +153,47 @@ fn main() -> ExitCode {
 #[tokio::main]
 async fn run() -> ExitCode {
     let Cli { logging, command, version: () } = Cli::parse();
-    let result = match command {
-        Command::Up(args) => {
-            logging.start(logging::Audience::Person);
-            up::run(*args).await
-        }
-        Command::Core(Core::Start(args)) => {
-            logging.start(logging::Audience::Operator);
-            core::run(*args).await
-        }
-        Command::Core(Core::Init(args)) => {
-            logging.start(logging::Audience::Operator);
-            init::run(*args).await
-        }
-        Command::Rbac(command) => {
-            logging.start(logging::Audience::Operator);
-            rbac::run(command).await
-        }
-        Command::Serverless(command) => {
-            logging.start(logging::Audience::Operator);
-            serverless::run(command).await
-        }
-        Command::Adopt(args) => {
-            logging.start(logging::Audience::Person);
-            match adopt::run(*args).await {
-                Ok(verdict) => return verdict,
-                Err(error) => Err(error),
-            }
-        }
-        Command::Render(args) | Command::Composition(Composition::Render(args)) => {
-            logging.start(logging::Audience::Person);
-            render::run(*args).await
-        }
-        Command::Intercept(args) => {
-            logging.start(logging::Audience::Person);
-            intercept::run(*args).await
-        }
-        Command::Function(family) => {
-            logging.start(logging::Audience::Person);
-            kubeless::function::run(*family).await
-        }
-        Command::Trigger(family) => {
-            logging.start(logging::Audience::Person);
-            kubeless::trigger::run(*family).await
-        }
-        Command::Autoscale(family) => {
-            logging.start(logging::Audience::Person);
-            kubeless::autoscale::run(family).await
-        }
-        Command::Xpkg(command) => {
-            logging.start(logging::Audience::Person);
-            xpkg::run(command).await
-        }
-        Command::Internal(Internal::Crane) => crane::print_path().await,
-        Command::Internal(Internal::Render(args)) => render::run_internal(args).await,
-        Command::Internal(Internal::Micromamba) => print_micromamba().await,
-        Command::Internal(Internal::KclLibrary) => {
-            logging.start(logging::Audience::Person);
-            flatplane_kcl_eval::library::obtain().await.map(|path| println!("{}", path.display())).map_err(Into::into)
-        }
+    let audience = match command {
+        Command::Core(_) | Command::Rbac(_) | Command::Serverless(_) => logging::Audience::Operator,
+        _ => logging::Audience::Person,
     };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {}", describe(&error));
-            if error.is::<render::FatalResult>() {
-                ExitCode::from(render::FatalResult::STATUS)
-            } else {
-                ExitCode::FAILURE
-            }
+    let _telemetry = logging.start(audience);
+    dispatch(command).await.unwrap_or_else(|error| {
+        eprintln!("error: {}", describe(&error));
+        if error.is::<render::FatalResult>() { ExitCode::from(render::FatalResult::STATUS) } else { ExitCode::FAILURE }
+    })
+}
+
+async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Adopt(args) => return adopt::run(*args).await,
+        Command::Plan(args) => return plan::run(*args).await,
+        Command::Up(args) => up::run(*args).await?,
+        Command::Core(Core::Start(args)) => core::run(*args).await?,
+        Command::Core(Core::Init(args)) => init::run(*args).await?,
+        Command::Rbac(command) => rbac::run(command).await?,
+        Command::Serverless(command) => serverless::run(command).await?,
+        Command::Pause(args) => brake::pause(args).await?,
+        Command::Resume(cluster) => brake::resume(cluster).await?,
+        Command::Render(args) | Command::Composition(Composition::Render(args)) => render::run(*args).await?,
+        Command::Intercept(args) => intercept::run(*args).await?,
+        Command::Function(family) => kubeless::function::run(*family).await?,
+        Command::Trigger(family) => kubeless::trigger::run(*family).await?,
+        Command::Autoscale(family) => kubeless::autoscale::run(family).await?,
+        Command::Xpkg(command) => xpkg::run(command).await?,
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "flatplane", &mut script);
+            std::io::stdout().write_all(&script)?;
+        }
+        Command::Internal(Internal::Crane) => crane::print_path().await?,
+        Command::Internal(Internal::Render(args)) => render::run_internal(args).await?,
+        Command::Internal(Internal::Micromamba) => print_micromamba().await?,
+        Command::Internal(Internal::KclLibrary) => {
+            println!("{}", flatplane_kcl_eval::library::obtain().await?.display())
         }
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn print_micromamba() -> anyhow::Result<()> {

@@ -1,12 +1,17 @@
 //! Wires the engine to its controllers and listeners, for `up` and `core start` alike.
 
-use std::{num::NonZeroU16, sync::Arc, time::Duration};
+use std::{
+    num::{NonZeroU16, NonZeroUsize},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Context;
 use clap::{ArgAction, builder::BoolishValueParser};
 use flatplane_api::package::PackageKind;
 use flatplane_controllers::{
     Polling,
+    brake::{self, Duty},
     functions::{Audit, Resolver, Settings},
     usages::{self, Guard},
 };
@@ -19,6 +24,9 @@ use prometheus_client::registry::Registry;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::builtins::{self, Command};
+
+/// The most calls that one endpoint gets at once from a command that is no engine.
+const CONCURRENCY: usize = 16;
 
 #[derive(clap::Args)]
 #[group(id = "engine")]
@@ -46,6 +54,26 @@ pub(crate) struct Args {
     /// How long such edits are delayed once the bucket is empty.
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = positive_duration)]
     circuit_breaker_cooldown: Duration,
+    /// Record no events in the namespace `default`, and so none of cluster-scoped objects.
+    #[arg(long, value_name = "BOOL", default_value_t = false, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    restrict_namespaced_events: bool,
+    /// Pause deletes when more composed resources than this are to go within a minute [default: no limit]
+    #[arg(long, value_name = "N", env = "FLATPLANE_DELETION_BUDGET")]
+    deletion_budget: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub(crate) calls: Calls,
+    #[command(flatten)]
+    pub(crate) packages: crate::packages::Args,
+    #[command(flatten)]
+    pub(crate) features: crate::features::Args,
+}
+
+/// How functions are called, which `plan` must do as the engine does.
+#[derive(clap::Args)]
+#[group(id = "calls")]
+#[command(next_help_heading = "Functions")]
+pub(crate) struct Calls {
     /// How long one run of a pipeline may take.
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     pipeline_timeout: Duration,
@@ -53,10 +81,6 @@ pub(crate) struct Args {
     /// of --pipeline-timeout]
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     step_timeout: Option<Duration>,
-    /// Record no events in the namespace `default`, and so none of cluster-scoped objects.
-    #[arg(long, value_name = "BOOL", default_value_t = false, num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
-    restrict_namespaced_events: bool,
     /// Run the common functions in this process. With `=false`, every function needs its real image.
     #[arg(long, value_name = "BOOL", default_value_t = true, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
@@ -65,10 +89,6 @@ pub(crate) struct Args {
     pub(crate) builtins: builtins::Args,
     #[command(flatten)]
     pub(crate) runtimes: crate::runtimes::Args,
-    #[command(flatten)]
-    pub(crate) packages: crate::packages::Args,
-    #[command(flatten)]
-    pub(crate) features: crate::features::Args,
 }
 
 /// A control plane that has not yet started.
@@ -96,21 +116,32 @@ pub(crate) struct Listeners {
     pub(crate) webhook: Option<(Webhook, Guard)>,
 }
 
-impl Args {
+impl Calls {
     /// How `command` runs functions, with its pull secrets in `namespace`.
-    pub(crate) fn functions(&self, command: Command, namespace: &str) -> anyhow::Result<Settings> {
+    pub(crate) fn settings(&self, command: Command, namespace: &str) -> anyhow::Result<Settings> {
         Ok(Settings {
             timeout: self.pipeline_timeout,
             step_timeout: self.step_timeout,
-            concurrency: self.max_concurrent_reconciles.get().into(),
+            concurrency: CONCURRENCY,
             identity: self.runtimes.identity()?,
-            external: self.packages.package_runtime.of(PackageKind::Function) == Runtime::External,
+            external: false,
             names: None,
             audit: None,
             insecure: false,
             cluster: None,
             namespace: namespace.to_owned(),
             builtins: self.enable_builtin_functions.then(|| self.builtins.options(command)).transpose()?,
+        })
+    }
+}
+
+impl Args {
+    /// How `command` runs functions, with its pull secrets in `namespace`.
+    pub(crate) fn functions(&self, command: Command, namespace: &str) -> anyhow::Result<Settings> {
+        Ok(Settings {
+            concurrency: self.max_concurrent_reconciles.get().into(),
+            external: self.packages.package_runtime.of(PackageKind::Function) == Runtime::External,
+            ..self.calls.settings(command, namespace)?
         })
     }
 }
@@ -136,7 +167,7 @@ impl Plane {
             engine.restrict_events();
         }
         let protects = args.features.enable_provider_deletion_protection;
-        let packages = args.packages.settings(&settings.namespace, args.builtins.registries.client()?, protects);
+        let packages = args.packages.settings(&settings.namespace, args.calls.builtins.registries.client()?, protects);
         let functions = Arc::new(Resolver::new(settings, &mut registry));
         let interval = (!args.enable_realtime_compositions).then_some(args.poll_interval);
         let polling = Polling { interval, min_interval: args.min_poll_interval };
@@ -146,9 +177,11 @@ impl Plane {
             cooldown: args.circuit_breaker_cooldown,
         };
         let mut controllers = flatplane_controllers::controllers(functions.clone(), polling, breaker);
-        let runtime = args.runtimes.settings(functions.clone(), &packages.service_account);
+        let runtime = args.calls.runtimes.settings(functions.clone(), &packages.service_account);
         controllers.extend(flatplane_packages::controllers(&packages, &runtime));
         controllers.extend(args.features.controllers(&functions)?);
+        let duty = Duty::Keep(args.deletion_budget.map(NonZeroUsize::get));
+        controllers.extend(dry.is_none().then(|| brake::controller(&engine, duty)));
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
     }
 

@@ -1,10 +1,11 @@
 //! `flatplane rbac`: the RBAC manager, which runs apart from the core so that the core needs no right to grant roles.
 
-use std::{num::NonZeroU16, time::Duration};
+use std::{num::NonZeroU16, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use clap::{ArgAction, builder::BoolishValueParser};
-use flatplane_engine::{Api, Candidate, Engine};
+use flatplane_controllers::brake::{self, Duty};
+use flatplane_engine::{Api, Candidate, Controller, Engine};
 use flatplane_packages::rbac;
 use flatplane_tools::adopt::{Role, Site};
 use kube::Config;
@@ -67,7 +68,7 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
 /// Runs the RBAC manager until `stop`, for a cluster of which `core` is the only engine. It needs no Lease of its own.
 pub(crate) async fn run_beside(core: &Engine, config: Config, stop: &CancellationToken) -> anyhow::Result<()> {
     let engine = engine(config, CONCURRENCY, &mut Registry::default())?;
-    Ok(engine.run(None, core.leading(), rbac::controllers(), stop).await?)
+    Ok(engine.run(None, core.leading(), controllers(&engine), stop).await?)
 }
 
 async fn start(args: Start, stop: &CancellationToken) -> anyhow::Result<()> {
@@ -90,10 +91,14 @@ async fn start(args: Start, stop: &CancellationToken) -> anyhow::Result<()> {
         admission.check_again(stop).await;
         rbac::wait_for_kinds(&engine).await;
     };
-    engine.run(candidate, set_up, rbac::controllers(), stop).await?;
+    engine.run(candidate, set_up, controllers(&engine), stop).await?;
     admission.verdict()?;
     tracing::info!("stopped");
     Ok(())
+}
+
+fn controllers(engine: &Engine) -> Vec<Arc<dyn Controller>> {
+    [rbac::controllers(), vec![brake::controller(engine, Duty::Heed)]].concat()
 }
 
 fn engine(config: Config, concurrency: usize, registry: &mut Registry) -> anyhow::Result<Engine> {

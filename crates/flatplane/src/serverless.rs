@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::Context;
+use flatplane_controllers::brake::{self, Duty};
 use flatplane_engine::{Api, Candidate, Engine, Failure};
 use flatplane_messages::{Broker, KafkaSettings, NatsSettings, Retry};
 use flatplane_object::duration;
@@ -229,7 +230,8 @@ impl Serverless {
             );
         }
         let candidate = elect.then(|| Candidate { lease: LEASE, ..cluster::candidate(namespace) });
-        let controllers = flatplane_serverless::controllers(settings, &notary, brokers, &subscriptions);
+        let mut controllers = flatplane_serverless::controllers(settings, &notary, brokers, &subscriptions);
+        controllers.push(brake::controller(&engine, Duty::Heed));
         let ended = engine.run(candidate, setup::install(&engine, configuration.as_ref()), controllers, stop).await;
         subscriptions.close(if ended.is_ok() { GRACE } else { Duration::ZERO }).await;
         Ok(ended?)

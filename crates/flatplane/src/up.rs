@@ -72,7 +72,7 @@ async fn node(cluster: &Cluster, access: &NodeAccess, args: &Args) -> anyhow::Re
         kubernetes: admin(cluster).await?,
         api_port: cluster.port(),
         cluster_ips: flatplane_local::CLUSTER_IPS,
-        registries: args.engine.builtins.registries.client()?,
+        registries: args.engine.calls.builtins.registries.client()?,
         credentials: access.credentials.clone(),
         logs: access.logs.clone(),
     };
@@ -92,7 +92,7 @@ async fn serve(
     functions.names = Some(node.names());
     let plane = Plane::new(config.clone(), &args.engine, functions)?;
     let engine = plane.engine.clone();
-    let (registries, bind_address) = (&args.engine.builtins.registries, Some(Ipv4Addr::LOCALHOST.into()));
+    let (registries, bind_address) = (&args.engine.calls.builtins.registries, Some(Ipv4Addr::LOCALHOST.into()));
     let site = Site { config: config.clone(), namespace: NAMESPACE, registries, bind_address, is_local: true };
     let serverless = args.serverless.prepare(site).await?;
     let beside = serverless.as_ref().map(|serverless| serverless.engine.clone());

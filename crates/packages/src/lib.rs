@@ -12,6 +12,7 @@ mod establish;
 pub mod lock;
 pub mod managed;
 mod package;
+mod pins;
 pub mod rbac;
 mod revision;
 mod revisions;

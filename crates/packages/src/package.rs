@@ -21,7 +21,7 @@ use self::report::{Hindrance, INSTALL, Report};
 use crate::{
     Runtime,
     context::{Context, RESYNC, heed_pause},
-    revisions, runtime,
+    pins, revisions, runtime,
 };
 
 pub(crate) struct Packages {
@@ -176,7 +176,9 @@ impl Packages {
     ) -> Result<(), Failure> {
         let mut deletes = Vec::new();
         for revision in history::surplus(package, current, others) {
-            if !self.is_running(run, revision).await? {
+            let is_function = self.context.kind == PackageKind::Function;
+            let is_pinned = is_function && pins::pinned(run, package.name()).await?.contains(revision.name());
+            if !is_pinned && !self.is_running(run, revision).await? {
                 deletes.push(Write::delete(revision));
             }
         }

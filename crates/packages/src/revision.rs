@@ -8,6 +8,7 @@
 mod active;
 mod content;
 mod inactive;
+mod pinned;
 
 use std::sync::Arc;
 
@@ -106,7 +107,11 @@ impl Pass<'_> {
             return Ok(());
         }
         self.execute(&Plan::of(lock::leave(self.run, &self.revision).await?)).await?;
-        self.update("remove the finalizer", |revision| revision.remove_finalizer(FINALIZER)).await
+        let mut released = (*self.revision).clone();
+        released.remove_finalizer(FINALIZER);
+        // What it has installed goes with it.
+        let update = Action::update(&self.revision, released, Part::Main);
+        self.execute(&Plan::of(update.map(|update| update.to("remove the finalizer").deleting(0)))).await
     }
 
     async fn sync(mut self) -> Result<(), Failure> {
@@ -132,6 +137,8 @@ impl Pass<'_> {
             let retired = self.retire().await;
             warn_on_failure(self.run, "DeactivateRevision", retired).await?;
         }
+        let followed = self.follow_pins().await;
+        self.retry_on_failure(followed).await?;
         result
     }
 

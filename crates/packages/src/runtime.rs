@@ -14,6 +14,7 @@ mod host_network;
 mod manifests;
 mod ownership;
 mod patch;
+mod pinned;
 mod prepare;
 mod proof;
 mod retire;
@@ -30,6 +31,7 @@ use self::manifests::Manifests;
 pub(crate) use self::ownership::take_control;
 pub use self::{
     deploy::{Deployed, deploy},
+    pinned::{drop_pins, is_pinned_up, serve_pins},
     prepare::{Prepared, Webhook, prepare},
     retire::{is_serving, maintain, retire},
 };

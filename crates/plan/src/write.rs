@@ -18,10 +18,12 @@ pub struct Write {
     pub events: Vec<Event>,
     /// The user whom it impersonates, if any.
     pub user: Option<Arc<User>>,
+    /// If it is a step of a deletion, how many composed resources go with it.
+    pub deletions: Option<usize>,
 }
 
 /// A user, as the API server tells webhooks of one.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct User {
     pub username: String,
@@ -127,7 +129,8 @@ impl Action {
 
     /// This action as a write that is made in order to `purpose`.
     pub fn to(self, purpose: impl Into<String>) -> Write {
-        Write { action: self, purpose: purpose.into(), events: Vec::new(), user: None }
+        let deletions = matches!(self, Self::Delete { .. }).then_some(0);
+        Write { action: self, purpose: purpose.into(), events: Vec::new(), user: None, deletions }
     }
 
     /// The object that is written.
@@ -169,6 +172,12 @@ impl Write {
     #[must_use]
     pub fn by(self, user: Option<Arc<User>>) -> Self {
         Self { user, ..self }
+    }
+
+    /// The same write as a step of a deletion, with which `count` composed resources go. A pause of deletes holds it.
+    #[must_use]
+    pub fn deleting(self, count: usize) -> Self {
+        Self { deletions: Some(count), ..self }
     }
 
     /// Also announces `event` if the write changes something.

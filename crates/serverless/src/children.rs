@@ -94,7 +94,8 @@ pub(crate) fn finalizer(owner: &Object) -> String {
 pub(crate) async fn release(run: &Run, owner: &Arc<Object>) -> Result<(), Failure> {
     let (mut released, finalizer) = ((**owner).clone(), finalizer(owner));
     released.remove_finalizer(&finalizer);
-    let update = Action::update(owner, released, Part::Main).map(|update| update.to("remove its finalizer"));
+    let update =
+        Action::update(owner, released, Part::Main).map(|update| update.to("remove its finalizer").deleting(0));
     Failure::check(&run.execute(&Plan::of(update.filter(|_| owner.has_finalizer(&finalizer)))).await)
 }
 

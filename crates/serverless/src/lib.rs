@@ -84,13 +84,18 @@ pub fn controllers(
     let triggers = |name, kind| trigger::Triggers { name, kind, settings: settings.clone(), notary: notary.clone() };
     let [kafka, nats] = trigger::MessageTriggers::both(brokers, running);
     vec![
-        Arc::new(function::Functions { settings: settings.clone(), notary: notary.clone() }),
+        Arc::new(function::Functions { settings: settings.clone(), notary: Some(notary.clone()) }),
         Arc::new(triggers("serverless/httptrigger", http_kind())),
         Arc::new(triggers("serverless/cronjobtrigger", cron_kind())),
         Arc::new(kafka),
         Arc::new(nats),
         Arc::new(bundle::Bundles { settings }),
     ]
+}
+
+/// For a simulated engine, the controller of Functions.
+pub fn composing(settings: Settings) -> Arc<dyn Controller> {
+    Arc::new(function::Functions { settings: Arc::new(settings), notary: None })
 }
 
 /// The first characters of the SHA-256 of `value`'s JSON.

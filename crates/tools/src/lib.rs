@@ -1,7 +1,8 @@
-//! What reports and writes nothing: render, recorded calls, and the check of a takeover.
+//! What reports and writes nothing: render, plan, recorded calls, and the check of a takeover.
 
 pub mod adopt;
 pub mod files;
+pub mod plan;
 pub mod record;
 pub mod render;
 pub mod terminal;

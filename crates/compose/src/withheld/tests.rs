@@ -152,7 +152,8 @@ fn a_child_is_held_if_it_has_the_placeholder_or_new_secret_data() {
         (as_text, Some(secret("same")), None, false),
     ] {
         let (id, desired, live) = (desired.id(), Arc::new(desired), live.map(Arc::new));
-        let mut children = [Child { key: "k".into(), id, ready: false, desired, live, hold: None, withheld: false }];
+        let mut children =
+            [Child { key: "k".into(), id, ready: false, desired, live, hold: None, withheld: false, waits: false }];
         let holds = hold_children(&mut children, &state(early.map(|early| ("k", early))));
         assert_eq!((holds.len(), children[0].hold.is_some()), (held.into(), held), "{:?}", children[0]);
     }

@@ -38,6 +38,7 @@ fn child(key: &str, name: &str) -> Child {
         live: None,
         hold: None,
         withheld: false,
+        waits: false,
     }
 }
 
@@ -52,8 +53,9 @@ fn cautious_stages(caution: Caution, referents: Vec<Referent>, missing: &[&str],
     let path = definition.path(&["resourceRefs"]);
     object.set(&path, reference_list(&owner(), referents.iter().map(|referent| &referent.id).chain(&missing)));
     let composite = Composite { object: Arc::new(object), definition };
-    let observed = Observed { referents, missing, state: Arc::default(), caution };
-    let (plan, _) = plan(&composite, &observed, children, None).unwrap();
+    let observed = Observed { referents, missing, state: Arc::default(), caution, ledger: Ledger::default() };
+    let Writes { plan, .. } =
+        plan(&composite, &observed, children, (Ledger::default(), &Rules::default()), None).unwrap();
     let describe = |write: &Write| match &write.action {
         Action::Apply { desired, .. } if desired.name() == "app" => {
             format!(

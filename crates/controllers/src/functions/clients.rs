@@ -20,11 +20,13 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub(super) enum Address<'a> {
     Annotated(&'a str),
     OfRevision(&'a str),
+    /// Of a revision that steps have pinned.
+    Pinned(&'a str),
 }
 
-/// By Function name.
+/// By Function name, and for a pinned revision also by address.
 #[derive(Default)]
-pub(super) struct Clients(Mutex<HashMap<String, Known>>);
+pub(super) struct Clients(Mutex<HashMap<(String, Option<String>), Known>>);
 
 struct Known {
     address: String,
@@ -41,9 +43,11 @@ impl Clients {
         address: Address<'_>,
         reader: &dyn Reader,
     ) -> Result<Remote, String> {
+        let key =
+            (function.name().to_owned(), if let Address::Pinned(at) = address { Some(at.to_owned()) } else { None });
         let (address, source, patience, is_ours) = match address {
             Address::Annotated(address) => (address, format!("the annotation {ENDPOINT}"), Duration::ZERO, false),
-            Address::OfRevision(address) => {
+            Address::OfRevision(address) | Address::Pinned(address) => {
                 let is_ours = Cluster::service(host(address)).is_some_and(|(_, at)| at == settings.namespace);
                 (address, "its revision's status.endpoint".to_owned(), PATIENCE, is_ours)
             }
@@ -66,7 +70,7 @@ impl Clients {
             && matches!(settings.identity, Identity::Folder(_));
 
         let mut clients = self.0.lock();
-        let known = clients.get(function.name()).filter(|known| known.address == address);
+        let known = clients.get(&key).filter(|known| known.address == address);
         let reuse = |known: &Known| {
             let mut remote = known.remote.clone();
             remote.patience = patience;
@@ -90,12 +94,17 @@ impl Clients {
         let known =
             Known { address: address.to_owned(), transport, is_from_files, remote: Remote::new(client, settings) };
         let remote = reuse(&known);
-        clients.insert(function.name().to_owned(), known);
+        clients.insert(key, known);
         remote
     }
 
     pub(super) fn forget(&self, function: &str) {
-        self.0.lock().remove(function);
+        self.0.lock().retain(|(name, _), _| name != function);
+    }
+
+    /// The same, but those of its pinned revisions stay.
+    pub(super) fn forget_usual(&self, function: &str) {
+        self.0.lock().remove(&(function.to_owned(), None));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, fmt, sync::Arc};
 
-use flatplane_api::{function, package::PACKAGE_LABEL};
+use flatplane_api::{function, package::PACKAGE_LABEL, pin};
 use flatplane_builtins::{Builtin, Version};
 use flatplane_engine::Run;
 use flatplane_kcl::eval::{Unavailable, library};
@@ -44,6 +44,7 @@ pub struct Unrunnable {
 pub(super) enum Runtime {
     Builtin(Builtin, Version),
     Endpoint(String, Remote),
+    Substitute(Arc<dyn flatplane_function::Function>),
 }
 
 impl Resolver {
@@ -108,6 +109,27 @@ impl Resolver {
         Ok(Err(format!("{}, and no revision of it has a status.endpoint yet", Placement::Image(why)).into()))
     }
 
+    /// What answers for the revision of `function` that `pin` names.
+    pub(super) async fn pinned(&self, function: &Object, pin: &str, run: &Run) -> Found<Runtime> {
+        let revisions = revisions(function, run).await?;
+        let Some(revision) = pin::find(&revisions, pin) else {
+            let known = revisions.iter().map(|it| format!("{} ({})", it.name(), it.text(IMAGE).unwrap_or_default()));
+            let known = known.collect::<Vec<_>>().join(", ");
+            return Ok(Err(format!("the step pins {pin}, and its revisions are: {known}").into()));
+        };
+        match self.place(function, revision.text(IMAGE).unwrap_or_default(), run).await? {
+            Ok(Placement::Builtin(builtin, version)) => return Ok(Ok(Runtime::Builtin(builtin, version))),
+            Err(cannot) => return Ok(Err(cannot)),
+            Ok(Placement::Image(_) | Placement::Endpoint(_)) => {}
+        }
+        // Until it has a Pod for its pins, the usual one will do if that is its own. An external runtime is trusted.
+        let usual = endpoint(revision).filter(|_| self.settings.external || is_active(revision));
+        Ok(match revision.annotation(pin::ENDPOINT).filter(|address| !address.is_empty()).or(usual) {
+            Some(address) => self.remote(function, Address::Pinned(address), run).await,
+            None => Err(format!("its revision {}, which the step pins, does not serve yet", revision.name()).into()),
+        })
+    }
+
     /// A client of the package's own server, if a revision has one.
     pub(super) async fn package_server(&self, function: &Object, run: &Run) -> Found<Option<Remote>> {
         let revisions = revisions(function, run).await?;
@@ -147,7 +169,7 @@ impl Resolver {
     }
 
     async fn remote(&self, function: &Object, address: Address<'_>, run: &Run) -> Result<Runtime, Unrunnable> {
-        let (Address::Annotated(text) | Address::OfRevision(text)) = address;
+        let (Address::Annotated(text) | Address::OfRevision(text) | Address::Pinned(text)) = address;
         Ok(Runtime::Endpoint(text.to_owned(), self.clients.get(&self.settings, function, address, run).await?))
     }
 

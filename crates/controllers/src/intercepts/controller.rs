@@ -47,6 +47,11 @@ impl Controller for Intercepts {
         true
     }
 
+    /// Its messages are how a function is called, and no write of the cluster's own.
+    fn heeds_brake(&self) -> bool {
+        false
+    }
+
     async fn reconcile(&self, run: &Run, _: Arc<Object>) -> Result<(), Failure> {
         // Intercepts are for the engine that is at work.
         if run.is_dry() {

@@ -68,7 +68,7 @@ impl Run {
         let as_patch = as_patch.as_ref().map(|write| Request::new(write, resource, Some(live), false)).transpose()?;
         match self.send(as_patch.as_ref().unwrap_or(request), resource, true).await {
             Ok((_, after)) => Ok((!skip::same_after_dry_run(live, &after)).then(|| ((*after).clone(), Basis::Known))),
-            Err(error) if error.code == Some(403) && error.message.contains("cannot patch resource") => {
+            Err(error) if error.is_denied() => {
                 Ok(Some((estimate, if verdict == Verdict::Unsure { Basis::Unsure } else { Basis::Estimated })))
             }
             Err(error) => Err(classify(&error, request, resource, &id)),
@@ -76,7 +76,12 @@ impl Run {
     }
 
     /// What can be said of a write without the server.
-    async fn estimate(&self, request: &Request<'_>, resource: &Resource, live: &Object) -> (Verdict, Object) {
+    pub(super) async fn estimate(
+        &self,
+        request: &Request<'_>,
+        resource: &Resource,
+        live: &Object,
+    ) -> (Verdict, Object) {
         let schema = self.store().schemas.merging(&resource.kind).await;
         let next = match (request.action, &schema) {
             (Action::Apply { manager, part, .. }, Some(schema)) => {

@@ -3,6 +3,7 @@
 mod dry;
 mod rehearsal;
 mod request;
+mod simulated;
 mod standing;
 mod verdicts;
 
@@ -18,12 +19,14 @@ use flatplane_plan::{
     skip::{self, Part, Verdict},
 };
 use futures::future::join_all;
+use tracing::Instrument;
 
 pub(crate) use self::verdicts::Verdicts;
 use self::{request::Request, verdicts::WriteKey};
 use crate::{
     Run,
     api::{self, ApiError, Resource},
+    journal,
     queue::Cause,
     store::{Entry, Interest},
 };
@@ -34,6 +37,7 @@ impl Run {
         {
             let mut record = self.record.lock();
             record.events.extend_from_slice(&plan.events);
+            record.holds.extend_from_slice(&plan.holds);
             plan.deadline.into_iter().for_each(|deadline| record.add_deadline(deadline));
         }
         let mut outcomes = Outcomes::default();
@@ -73,6 +77,9 @@ impl Run {
         let is_owner = self.owner.as_ref().is_some_and(|(owner, _)| owner == id);
         let request = Request::new(write, &resource, live.map(|live| &**live), is_owner)?;
         self.register(&id.kind, Interest::Object(id.clone()));
+        if let Some(world) = &self.engine.0.world {
+            return self.simulate(world, write, &request, &resource).await;
+        }
         if self.is_dry() {
             return self.foresee(write, &request, &resource).await.map_err(|error| match error {
                 WriteError::Conflict(message) => self.record.lock().conflicts.count(message),
@@ -86,7 +93,11 @@ impl Run {
                 self.engine.0.metrics.skipped_writes.inc();
                 return Ok(live.cloned());
             }
-            Ok(false) => self.send(&request, &resource, false).await,
+            Ok(false) => {
+                self.pass_brake(write)?;
+                let span = tracing::info_span!("write", verb = request.verb(), object = %id);
+                self.send(&request, &resource, false).instrument(span).await
+            }
             Err(error) => Err(error),
         };
         let (entry, object) = match answer {
@@ -121,6 +132,11 @@ impl Run {
             }
             if changed {
                 tracing::debug!(object = %id, purpose = write.purpose, "wrote");
+                record.journal.written += 1;
+                if record.journal.writes.len() < journal::NAMED {
+                    let verb = if write.action.part() == Part::Status { "set the status of" } else { request.verb() };
+                    record.journal.writes.push((verb, id.clone()));
+                }
                 record.wrote = true;
                 record.written.extend(entry.version.map(|version| Cause::Changed(id.clone(), version)));
                 record.events.extend_from_slice(&write.events);
@@ -139,6 +155,17 @@ impl Run {
         }
         ticket.found(entry);
         Ok(Some(object))
+    }
+
+    fn pass_brake(&self, write: &Write) -> Result<(), WriteError> {
+        if !self.owner.as_ref().is_some_and(|(_, controller)| controller.heeds_brake()) {
+            return Ok(());
+        }
+        self.engine.0.brake.admit(write.deletions).map_err(|(why, release)| {
+            self.wake_on("the brake", &release);
+            self.record.lock().is_braked = true;
+            WriteError::Failed(why.to_owned())
+        })
     }
 
     /// Invariant: no needless write, and no missed one. A write is skipped only when it is known to change nothing:
@@ -186,7 +213,7 @@ impl Run {
         dry_run: bool,
     ) -> Result<(Arc<Entry>, Arc<Object>), ApiError> {
         let engine = &self.engine.0;
-        let (path, body) = (request.path(dry_run), bytes::Bytes::from(request.body.as_value().to_string()));
+        let (path, body) = (request.path(dry_run), request.bytes(dry_run));
         let api = request.user.map_or_else(|| Ok(engine.api.clone()), |user| engine.api.acting_as(user))?;
         let _permit = engine.write_permits.acquire().await;
         let bytes = api::patiently(|| async {

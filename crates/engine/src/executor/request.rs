@@ -1,5 +1,6 @@
 //! A planned write as an HTTP request, with its preconditions.
 
+use bytes::Bytes;
 use flatplane_object::{Object, object};
 use flatplane_plan::{Action, Propagation, User, Write, WriteError, skip::Part};
 use http::Method;
@@ -63,10 +64,20 @@ impl<'a> Request<'a> {
     pub(super) fn path(&self, dry_run: bool) -> String {
         let query = match self.action {
             Action::Apply { manager, .. } => format!("?force=true&fieldManager={}", escape(manager)),
-            Action::Delete { .. } => String::new(),
+            Action::Delete { .. } => return self.location.clone(),
             _ => format!("?fieldManager={DEFAULT_MANAGER}"),
         };
         format!("{}{query}{}", self.location, if dry_run { "&dryRun=All" } else { "" })
+    }
+
+    /// Invariant: a dry run deletes nothing. The server ignores the query of a delete that has a body.
+    pub(super) fn bytes(&self, dry_run: bool) -> Bytes {
+        if dry_run && matches!(self.action, Action::Delete { .. }) {
+            let mut options = self.body.clone();
+            options.set(&["dryRun"], ["All"]);
+            return options.as_value().to_string().into();
+        }
+        self.body.as_value().to_string().into()
     }
 
     pub(super) fn verb(&self) -> &'static str {
@@ -133,5 +144,7 @@ mod tests {
         assert_eq!(body(&Action::patch(&live, Object::default()), false).get(&["metadata"]), Some(&both));
         let delete = Action::Delete { live: live.clone(), propagation: Propagation::Foreground };
         assert_eq!(body(&delete, false).get(&["preconditions"]), Some(&both));
+        let dry = Request::new(&delete.to(""), &nodes, Some(&live), false).unwrap().bytes(true);
+        assert_eq!(serde_json::from_slice::<Value>(&dry).unwrap()["dryRun"], json!(["All"]));
     }
 }

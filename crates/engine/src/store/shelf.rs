@@ -286,7 +286,7 @@ impl Shelf {
                 Cause::Edited(Edit { id: name.id(&self.kind), version, forms: [before, after] })
             }
             (_, Some(_)) => Cause::Changed(name.id(&self.kind), version),
-            (_, None) => Cause::Other,
+            (_, None) => Cause::Gone(name.id(&self.kind)),
         };
         self.slots.insert(name.clone(), slot);
         self.prune(name);

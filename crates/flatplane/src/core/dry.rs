@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use flatplane_controllers::functions::Cluster;
+use anyhow::ensure;
 use flatplane_engine::{Api, Engine};
 use flatplane_object::Kind;
 use flatplane_packages::{rbac, setup::Activations};
@@ -16,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::Args;
 use crate::{
     builtins::Command,
+    cluster,
     plane::{Dry, Plane},
 };
 
@@ -36,9 +36,7 @@ impl<'a> Rehearsal<'a> {
     pub(crate) async fn new(args: &'a Args, config: &Config, mut registry: Registry) -> anyhow::Result<Self> {
         let mut functions = args.engine.functions(Command::Cluster, &args.setup.namespace)?;
         functions.insecure = args.insecure;
-        if Config::incluster().ok().is_none_or(|own| own.cluster_url != config.cluster_url) {
-            functions.cluster = Some(Cluster::new(config.clone()).context("cannot make a client from the kubeconfig")?);
-        }
+        functions.cluster = cluster::from_outside(config)?;
         let (api, dry) = (Api::new(config.clone())?, Dry::new(&mut registry));
         let plane = Plane::with(config.clone(), &args.engine, functions, registry, Some(&dry))?;
         let roles = has_rbac_manager(&plane.engine, &args.setup.namespace).await.then(|| {

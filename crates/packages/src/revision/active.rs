@@ -135,7 +135,7 @@ impl Pass<'_> {
     }
 }
 
-fn image(located: &Located) -> Image<'_> {
+pub(super) fn image(located: &Located) -> Image<'_> {
     Image {
         resolved: &located.resolved,
         pull_secret: located.pull_secret.as_deref(),

@@ -100,7 +100,7 @@ impl Pass<'_> {
 }
 
 /// One that was made by hand has whatever name it was given, and follows its tag.
-fn is_named_for(revision: &Object, image: &Resolved) -> bool {
+pub(super) fn is_named_for(revision: &Object, image: &Resolved) -> bool {
     revisions::package_reference(revision).is_none()
         || revision.name() == friendly_id(revisions::package_name(revision), image.hash())
 }

@@ -151,7 +151,7 @@ async fn desired_deployment(
 }
 
 /// The write of the ServiceAccount, unless the Pod uses one that is not ours to keep.
-async fn account(
+pub(super) async fn account(
     run: &Run,
     settings: &Settings,
     manifests: &Manifests<'_>,

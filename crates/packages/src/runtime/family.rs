@@ -77,7 +77,8 @@ impl Member {
 }
 
 async fn controlled(run: &Run, revision: &Object, all: &mut Vec<Arc<Object>>) -> Result<Vec<Arc<Object>>, ReadError> {
-    let listed: Vec<_> = all.extract_if(.., |object| object.is_controlled_by(revision)).collect();
+    let listed: Vec<_> =
+        all.extract_if(.., |it| it.is_controlled_by(revision) && it.label(super::pinned::LABEL).is_none()).collect();
     let version = |object: &Arc<Object>| object.resource_version().parse::<u64>().ok();
     let mut found = Vec::new();
     for listed in listed {

@@ -102,7 +102,7 @@ pub(super) async fn renewed_at(run: &Run, namespace: &str, revision: &Object) ->
 }
 
 /// For a function, it has seen to our own client certificate.
-async fn issuer<'a>(run: &'a Run, settings: &'a Settings, revision: &Object) -> Result<Issuer<'a>, Failure> {
+pub(super) async fn issuer<'a>(run: &'a Run, settings: &'a Settings, revision: &Object) -> Result<Issuer<'a>, Failure> {
     let mut issuer = Issuer::open(run, settings.namespace(), ROOT_SECRET, settings.certificate_lifetime).await?;
     if let (true, Identity::Secret(secret)) = (is_function(revision), &settings.functions.settings().identity) {
         issuer.core_client(secret, &settings.service_account).await?;

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use flatplane_api::serverless::function;
 use flatplane_engine::{Controller, Failure, Run};
 use flatplane_object::{Condition, Id, Kind, Object};
-use flatplane_plan::Reader;
+use flatplane_plan::{Reader, User};
 
 use super::{
     Expansion,
@@ -22,7 +22,8 @@ use crate::{
 
 pub(crate) struct Functions {
     pub(crate) settings: Arc<Settings>,
-    pub(crate) notary: Arc<Notary>,
+    /// `None` in a simulation, which impersonates nobody and so takes anybody for an author.
+    pub(crate) notary: Option<Arc<Notary>>,
 }
 
 #[async_trait]
@@ -68,7 +69,7 @@ impl Functions {
         let desired = wanted.iter().find(|wanted| wanted.object.id() == *id).and_then(|wanted| hash(&wanted.object));
         let is_current = before.is_some_and(|live| hash(live) == desired && is_rolled_out(live));
         let keep: Vec<&str> = misspelt.iter().map(String::as_str).chain((!is_current).then_some(SOURCE_KEY)).collect();
-        let author = self.notary.author(&function);
+        let author = self.notary.as_ref().map_or_else(|| Ok(User::default()), |notary| notary.author(&function));
         let mut report = children::reconcile(run, function, wanted, author, &keep).await?;
         report.problems.extend(ignored);
         Ok(report)

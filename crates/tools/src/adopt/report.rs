@@ -9,6 +9,7 @@ use flatplane_plan::{Change, Verb, skip::Part};
 use serde_json::{Value, json};
 
 use super::{Obstacles, Peer};
+use crate::plan::identity;
 
 /// The most fields of one write that are printed. The JSON has all.
 const MOST_FIELDS: usize = 40;
@@ -45,15 +46,14 @@ impl Report {
 
     /// The same, for programs.
     pub fn to_json(&self) -> Value {
-        let id = |id: &Id| json!({"apiVersion": id.kind.api_version(), "kind": id.kind.name(), "namespace": id.namespace.as_deref(), "name": &*id.name});
         let write = |change: &Change| {
             let Change { target, part, verb, basis, purpose, fields } = change;
             let subresource = (*part == Part::Status).then_some("status");
-            json!({"verb": verb, "object": id(target), "subresource": subresource, "basis": basis, "purpose": purpose, "fields": fields})
+            json!({"verb": verb, "object": identity(target), "subresource": subresource, "basis": basis, "purpose": purpose, "fields": fields})
         };
         let owners = self.eventful().map(|(subject, outlook)| {
             let writes: Value = outlook.changes.iter().map(write).collect();
-            json!({"owner": subject.owner.as_ref().map(id), "writes": writes, "undecided": outlook.doubts})
+            json!({"owner": subject.owner.as_ref().map(identity), "writes": writes, "undecided": outlook.doubts})
         });
         json!({
             "clean": self.is_clean(),

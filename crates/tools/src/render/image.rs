@@ -1,9 +1,9 @@
 //! A function that runs from its image, from its first call until the render ends.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use flatplane_container::{Container, Error, Pull, Runtime, Spec};
-use flatplane_function::{Error as CallError, Request, Response};
+use flatplane_function::{Error as CallError, Function, Request, Response};
 use flatplane_remote::{Client, Transport};
 use tempfile::TempDir;
 use tokio::{
@@ -124,6 +124,25 @@ impl Packaged {
             None => String::new(),
         }
     }
+}
+
+#[async_trait::async_trait]
+impl Function for Packaged {
+    async fn run(&self, request: &Request) -> Result<Response, CallError> {
+        Self::run(self, request).await
+    }
+}
+
+/// Starts the `image` of the Function of this name, which runs until the result is dropped.
+pub(crate) async fn start_image(
+    name: &str,
+    image: &str,
+    registries: &flatplane_oci::Client,
+    notes: Notes<'_>,
+) -> Result<Arc<dyn Function>, String> {
+    let packaged = Packaged::new(name, image, false, &BTreeMap::new(), registries)?;
+    packaged.start(notes).await?;
+    Ok(Arc::new(packaged))
 }
 
 /// It does not name the log, which is gone by the time that anyone reads this.

@@ -20,6 +20,7 @@ mod scene;
 mod source;
 
 pub use functions::running_at;
+pub(crate) use image::start_image;
 pub use load::{Files, Options, Pair};
 pub use replay::replay;
 pub use source::{has_source_function, render_source};

@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flatplane_api::{
     composition::Composition,
-    revision,
     xrd::{Scope, Xrd},
 };
 use flatplane_compose::{
-    Child, Definition, Functions, Polling, SOURCES_RESOLVED, UNCONTROLLED_REASON, names, reference_list, responsive,
+    Child, Definition, Functions, Polling, Recipe, SOURCES_RESOLVED, UNCONTROLLED_REASON, names, reference_list,
+    responsive,
 };
 use flatplane_function::Requirements;
 use flatplane_object::{Condition, DecodeError, Id, Kind, Map, Object};
@@ -29,7 +29,7 @@ pub(super) struct Scene {
     pub(super) uid: String,
     definition: Definition,
     composition: String,
-    revision: revision::Spec,
+    revision: Recipe,
     pub(super) observed: Vec<Arc<Object>>,
     /// Required resources and credentials.
     pub(super) others: Vec<Arc<Object>>,
@@ -66,7 +66,8 @@ pub(super) struct Failure {
 impl Scene {
     /// Without an XRD the composite is taken to be of Crossplane 2's kind.
     pub(super) fn new(composite: Object, composition: &Object) -> Result<Self, DecodeError> {
-        let revision = composition.decode::<Composition>()?.spec.into();
+        let spec = composition.decode::<Composition>()?.spec.into();
+        let revision = Recipe { spec, annotations: composition.strings(&["metadata", "annotations"]) };
         let scope = if composite.namespace().is_some() { Scope::Namespaced } else { Scope::Cluster };
         Ok(Self {
             uid: Some(composite.uid())
