@@ -21,6 +21,7 @@ mod render;
 mod runtimes;
 mod serverless;
 mod signals;
+mod trace;
 mod up;
 mod xpkg;
 
@@ -66,6 +67,9 @@ enum Command {
     /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
     #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
     Render(Box<render::Args>),
+    /// Show the tree below a claim, a composite, a package or a source function, and why it is not ready.
+    #[command(after_help = "Example:\n  flatplane trace app shop -n default --watch")]
+    Trace(Box<trace::Args>),
     /// Send a function's calls to this machine, until Ctrl-C.
     ///
     /// It needs only a way to the API server. Secret values are withheld and nothing is deleted, unless you say so.
@@ -166,6 +170,10 @@ async fn run() -> ExitCode {
         Command::Render(args) | Command::Composition(Composition::Render(args)) => {
             logging.start(logging::Audience::Person);
             render::run(*args).await
+        }
+        Command::Trace(args) => {
+            logging.start(logging::Audience::Person);
+            trace::run(*args).await
         }
         Command::Intercept(args) => {
             logging.start(logging::Audience::Person);

@@ -13,9 +13,9 @@ use flatplane_api::serverless::{
 use flatplane_chart::Text;
 use flatplane_object::{Object, fieldpath::Path};
 
-pub use self::charts::Charts;
+pub use self::{charts::Charts, choose::selects};
 pub(crate) use self::{
-    choose::{choose, selects},
+    choose::choose,
     controller::Bundles,
     stack::{Patches, Stack, locked_out},
 };

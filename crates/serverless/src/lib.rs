@@ -26,7 +26,7 @@ use flatplane_engine::Controller;
 use flatplane_object::{Condition, condition::Status};
 
 pub use self::{
-    bundle::Charts,
+    bundle::{Charts, selects},
     children::{Rights, Wanted},
     function::{Expansion, Source, check_name, choose_runtime, expand, find_runtime, selector, variables},
     preview::preview,

@@ -5,6 +5,7 @@ pub mod files;
 pub mod record;
 pub mod render;
 pub mod terminal;
+pub mod trace;
 
 /// Something that the user has to put right. The text says what, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -47,7 +47,8 @@ pub(crate) async fn choose(function: &Object, reader: &dyn Reader) -> Result<Vec
     chosen.iter().map(|bundle| Parsed::new(bundle).map_err(|why| broken(bundle, why))).collect()
 }
 
-pub(crate) fn selects(selector: &Selector, labels: &Labels) -> bool {
+/// Whether `selector` chooses what has these `labels`.
+pub fn selects(selector: &Selector, labels: &Labels) -> bool {
     let holds = |Requirement { key, operator, values }: &Requirement| match (operator, labels.get(key)) {
         (Operator::In, value) => value.is_some_and(|value| values.contains(value)),
         (Operator::NotIn, value) => value.is_none_or(|value| !values.contains(value)),
