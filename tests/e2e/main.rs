@@ -41,6 +41,7 @@ mod resting;
 mod runtimes;
 mod selecting;
 mod serverless;
+mod tracing;
 mod up;
 mod usages;
 mod xpkg;
