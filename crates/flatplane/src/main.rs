@@ -24,6 +24,7 @@ mod runtimes;
 mod serverless;
 mod signals;
 mod telemetry;
+mod trace;
 mod up;
 mod xpkg;
 
@@ -78,6 +79,9 @@ enum Command {
     /// Let the engine write again after `pause`, or after its budget of deletions was spent.
     #[command(after_help = "Example:\n  flatplane resume --context production")]
     Resume(cluster::Args),
+    /// Show the tree below a claim, a composite, a package or a source function, and why it is not ready.
+    #[command(after_help = "Example:\n  flatplane trace app shop -n default --watch")]
+    Trace(Box<trace::Args>),
     /// Send a function's calls to this machine, until Ctrl-C.
     ///
     /// It needs only a way to the API server. Secret values are withheld and nothing is deleted, unless you say so.
@@ -176,6 +180,7 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Pause(args) => brake::pause(args).await?,
         Command::Resume(cluster) => brake::resume(cluster).await?,
         Command::Render(args) | Command::Composition(Composition::Render(args)) => render::run(*args).await?,
+        Command::Trace(args) => trace::run(*args).await?,
         Command::Intercept(args) => intercept::run(*args).await?,
         Command::Function(family) => kubeless::function::run(*family).await?,
         Command::Trigger(family) => kubeless::trigger::run(*family).await?,
