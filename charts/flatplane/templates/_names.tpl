@@ -64,6 +64,11 @@ Crossplane they run under, so it names the release that Flatplane behaves as.
 {{- include "flatplane.strings" (mergeOverwrite $common ($root.Values.customLabels | default dict) (last .)) }}
 {{- end }}
 
+{{/* The ClusterRole that owns the webhook's configuration: one that goes with the release. */}}
+{{- define "flatplane.webhookOwner" -}}
+{{ include "flatplane.name" . }}{{ if .Values.rbacManager.deploy }}:system:aggregate-to-crossplane{{ end }}
+{{- end }}
+
 {{/* The head of a ClusterRole or a binding. Takes the root, the kind, what follows the name, and its own labels. */}}
 {{- define "flatplane.rbac" -}}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -76,7 +81,12 @@ metadata:
   labels: {{- include "flatplane.labels" (list (first .) (last .)) | nindent 4 }}
 {{- end }}
 
+{{/*
+Follows the head. Kubernetes' controller often puts such a role back just after it is deleted, without Helm's labels, and
+Helm then refuses to install the chart again. So it is not deleted.
+*/}}
 {{- define "flatplane.aggregate" -}}
+{{ "annotations: {helm.sh/resource-policy: keep}" | indent 2 }}
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels:

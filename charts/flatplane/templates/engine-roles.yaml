@@ -54,7 +54,7 @@ rules:
   # Beyond Crossplane's rules: this role owns the webhook's configuration, which must name its UID.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
-    resourceNames: [{{ $name }}]
+    resourceNames: [{{ include "flatplane.webhookOwner" . | quote }}]
     verbs: [get]
   {{- end }}
 ---

@@ -24,7 +24,7 @@
 {{- with $ports.webhooks }}
 {{- $_ := set $init "WEBHOOK_SERVICE_NAME" (print $name "-webhooks") }}
 {{- $_ := set $init "WEBHOOK_SERVICE_PORT" 9443 }}
-{{- $_ := set $init "FLATPLANE_WEBHOOK_OWNER" $name }}
+{{- $_ := set $init "FLATPLANE_WEBHOOK_OWNER" (include "flatplane.webhookOwner" $) }}
 {{- $_ := set $start "WEBHOOK_PORT" . }}
 {{- $_ := set $start "TLS_SERVER_CERTS_DIR" "/tls/server" }}
 {{- end }}

@@ -4,11 +4,11 @@ mod screen;
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use flatplane_engine::{Api, Engine};
 use flatplane_plan::{ReadError, Reader};
 use flatplane_tools::{
-    terminal::Terminal,
+    terminal::{Terminal, Tone},
     trace::{Dependencies, Format, Options, Revisions, Target, Watched, load},
 };
 use prometheus_client::registry::Registry;
@@ -34,6 +34,9 @@ pub(crate) struct Args {
     /// Print it again whenever it changes, until the object is gone or Ctrl-C.
     #[arg(long, short)]
     watch: bool,
+    /// Also show the last reconciles: what woke each, each step's time, and what it wrote.
+    #[arg(long)]
+    why: bool,
     /// Include the Secrets that connection details are written to. Their values are never shown.
     #[arg(long, short)]
     show_connection_secrets: bool,
@@ -67,15 +70,20 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         config.auth_info.impersonate_groups = Some(args.as_group.clone());
     }
     let client = kube::Client::try_from(config.clone()).context("cannot use the kubeconfig")?;
-    // An engine that is never run can write nothing.
-    let reader = Engine::new(Api::new(config)?, 1, &mut Registry::default()).once();
+    ensure!(!args.why || args.output.is_text(), "--why goes only with the formats default and wide");
+    // An engine that is never run can write nothing, unless it is allowed to.
+    let engine = Engine::new(Api::new(config)?, 1, &mut Registry::default());
+    if args.why {
+        engine.allow_writes();
+    }
+    let reader = engine.once();
     let namespace = args.namespace.as_deref().filter(|it| !it.is_empty()).unwrap_or(client.default_namespace());
     let target = Target::find(&client, &reader, kind, name, namespace).await?;
     if args.watch {
         let (stop, reader) = (signals::stop_token()?, Watched::new(reader, client));
-        return stop.run_until_cancelled(args.watch(&reader, &target)).await.unwrap_or(Ok(()));
+        return stop.run_until_cancelled(args.watch(&engine, &reader, &target)).await.unwrap_or(Ok(()));
     }
-    let text = first(args.report(&reader, &target).await, &target)?;
+    let text = first(args.report(&engine, &reader, &target).await, &target)?;
     Screen::plain(args.output).show(&text, &emptiness(&text, &target)).map(drop)
 }
 
@@ -89,7 +97,7 @@ impl Args {
     }
 
     /// All that is printed for one state of the cluster, or `None` if the target does not exist.
-    async fn report(&self, reader: &dyn Reader, target: &Target) -> Result<Option<String>, ReadError> {
+    async fn report(&self, engine: &Engine, reader: &dyn Reader, target: &Target) -> Result<Option<String>, ReadError> {
         let options = Options {
             connection_secrets: self.show_connection_secrets,
             dependencies: self.show_package_dependencies,
@@ -98,20 +106,26 @@ impl Args {
             concurrency: self.concurrency,
         };
         let Some(trace) = load(reader, target, &options).await? else { return Ok(None) };
-        Ok(Some(trace.print(self.output, Terminal::stdout())))
+        let (terminal, mut why) = (Terminal::stdout(), String::new());
+        if self.why && !trace.roots.is_empty() {
+            let unknown =
+                |why| format!("\n{}", terminal.wrap(0, Tone::Bad, format!("The last reconciles are unknown: {why}")));
+            why = trace.why(&engine.once(), terminal).await.unwrap_or_else(unknown);
+        }
+        Ok(Some(trace.print(self.output, terminal) + &why))
     }
 
-    async fn watch(&self, reader: &Watched<impl Reader>, target: &Target) -> anyhow::Result<()> {
+    async fn watch(&self, engine: &Engine, reader: &Watched<impl Reader>, target: &Target) -> anyhow::Result<()> {
         let mut resized = signal(SignalKind::window_change()).context("cannot listen for signals")?;
         let mut screen = Screen::live(self.output);
-        let mut text = first(self.report(reader, target).await, target)?;
+        let mut text = first(self.report(engine, reader, target).await, target)?;
         let mut warnings = emptiness(&text, target);
         while screen.show(&text, &warnings)?.is_continue() {
             tokio::select! {
                 () = reader.changed() => {}
                 _ = resized.recv() => {}
             }
-            warnings = match self.report(reader, target).await {
+            warnings = match self.report(engine, reader, target).await {
                 Ok(Some(new)) => {
                     text = new;
                     [emptiness(&text, target), reader.blind_spots()].concat()

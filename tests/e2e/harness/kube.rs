@@ -16,7 +16,14 @@ pub(crate) struct Metrics(pub(crate) String);
 
 /// A kind's plural. The tests' own kinds are named so that this holds.
 fn plural(kind: &Kind) -> String {
-    format!("{}s", kind.name().replace("Policy", "Policie").replace("Ingress", "Ingresse").to_lowercase())
+    format!(
+        "{}s",
+        kind.name()
+            .replace("Policy", "Policie")
+            .replace("Inquiry", "Inquirie")
+            .replace("Ingress", "Ingresse")
+            .to_lowercase()
+    )
 }
 
 pub(super) fn collection(kind: &Kind, namespace: Option<&str>) -> String {

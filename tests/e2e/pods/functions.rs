@@ -223,3 +223,41 @@ fn a_service_account_of_a_fixed_name_passes_to_the_new_revision() {
         account.items(&["metadata", "ownerReferences"]).iter().filter(|owner| owner["controller"] == true);
     assert_eq!(Vec::from_iter(controllers.map(|owner| &owner["name"])), [revision.name()]);
 }
+
+/// Field fault 13.
+#[test]
+#[ignore = "needs real Pods: scripts/test-pods"]
+fn a_pinned_revision_serves_beside_the_active_one_and_plan_reaches_both() {
+    let scene = Scene::new("pinned", None);
+    let Scene { world, function: id, .. } = &scene;
+    let first = healthy(id);
+    let mut composition = world.composition("App", "App", [python_in("pinned", REPORT)]);
+    composition.set(&["metadata", "annotations", "flatplane.dev/function-revisions"], "script=v1.0.0");
+    world.apply(&composition);
+    world.wait(&first.id(), |it| it.annotation("flatplane.dev/pinned-endpoint").is_some_and(|at| !at.is_empty()));
+
+    upgrade(id, &function("pinned", "v2.0.0", identity));
+    healthy(id);
+    world.define("Part", "Namespaced");
+    let report = r#"resource.update(rsp.desired.resources["map"], {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "by"}, "data": {"release": state["release"], "size": xr["spec"]["size"]}})"#;
+    world.compose("Part", [python_in("pinned", report)]);
+    let mut part = world.put(&world.id("Part", "free"), "spec", json!({"size": "1"}));
+    world.wait_for(&world.map("by"), "/data/release", "v2.0.0");
+    assert_eq!((scene.edit()["release"].as_str(), scene.failures()), (Some("v1.0.0"), 0.0));
+
+    // From outside the cluster, through the API server.
+    part.set(&["spec"], json!({"size": "2"}));
+    let mut app = world.exists(&scene.app);
+    app.set(&["spec", "edit"], 0);
+    let (status, planned) = crate::planning::plan_in(folder().parent().unwrap(), &[part, app], &[]);
+    assert_eq!(status, 0, "{planned}");
+    assert_mentions(&planned, &["~ data.size: \"1\" → \"2\"", "2 owners are affected"]);
+
+    world.compose("App", [python_in("pinned", REPORT)]);
+    until(|| scene.edit(), |report| report["release"] == "v2.0.0");
+    let pinners = world.list(&flatplane_api::revision::kind(), None, "labelSelector=flatplane.dev/pins-functions=true");
+    pinners.iter().for_each(|revision| world.delete(&revision.id()));
+    let name = format!("{}-pinned", first.name());
+    world.gone(&system("apps/v1", "Deployment", &name));
+    world.gone(&system("v1", "Service", &name));
+}

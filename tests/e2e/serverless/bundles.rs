@@ -31,6 +31,15 @@ fn editing_a_bundle_updates_its_functions_and_what_leaves_is_deleted() {
         site.condition(&function.id(), "Synced", false, part);
         site.assert_alive(&b);
     }
+    let mut edited = site.exists(&bundle);
+    edited.set(&["spec"], json!({"default": true, "namespaces": [site.name], "resources": [map("a", "two")]}));
+    let (_, planned) = crate::planning::plan_in(&site.plane.dir, &[edited], &[]);
+    assert_mentions(
+        &planned,
+        &["delete ConfigMap edited/f-b", "restart Deployment edited/f", "~ data.v: \"one\" → \"two\""],
+    );
+    site.assert_alive(&b);
+
     site.bundle(json!({"resources": [map("a", "two")]}));
     site.wait_for(&site.map("f-a"), "/data/v", "two");
     site.gone(&b.id());

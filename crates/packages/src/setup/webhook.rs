@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use crate::certificates::{Core, ca_bundle};
 
+const OWNERS: &[&str] = &["metadata", "ownerReferences"];
+
 /// What becomes of the webhook's configuration.
 #[derive(Clone, Debug)]
 pub enum Webhook {
@@ -52,6 +54,10 @@ impl Webhook {
         if let Some(name) = owner {
             let owner = owner_kind().named(name);
             let missing = || Failure::Error(format!("{owner}, which is to own {id}, does not exist"));
+            // An earlier release's would keep it when this one is uninstalled.
+            let mut others = desired.items(OWNERS).to_vec();
+            others.retain(|other| other["kind"] != owner.kind.name() || other["name"] == **name);
+            desired.set(OWNERS, others);
             // To block its deletion would take a right on its finalizers.
             desired.add_owner(&*reader.get(&owner).await?.ok_or_else(missing)?);
         }

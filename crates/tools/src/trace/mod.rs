@@ -20,6 +20,7 @@ mod target;
 mod triggers;
 mod verdict;
 mod watched;
+mod why;
 
 use std::num::NonZeroUsize;
 
