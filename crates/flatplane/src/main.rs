@@ -21,7 +21,9 @@ mod render;
 mod runtimes;
 mod serverless;
 mod signals;
+mod test;
 mod up;
+mod validate;
 mod xpkg;
 
 use std::{env, process::ExitCode};
@@ -66,6 +68,14 @@ enum Command {
     /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
     #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
     Render(Box<render::Args>),
+    /// Run the cases that test compositions, with no cluster.
+    ///
+    /// Cases are in files named *.test.yaml, in a folder `tests` beside the Composition. It exits with 0 only if all pass.
+    #[command(after_help = "Example:\n  flatplane test examples --junit report.xml")]
+    Test(Box<test::Args>),
+    /// Check resources against the schemas and rules of XRDs, CRDs and packages, with no cluster.
+    #[command(after_help = "Example:\n  flatplane validate definition.yaml,providers/ app.yaml")]
+    Validate(Box<validate::Args>),
     /// Send a function's calls to this machine, until Ctrl-C.
     ///
     /// It needs only a way to the API server. Secret values are withheld and nothing is deleted, unless you say so.
@@ -166,6 +176,17 @@ async fn run() -> ExitCode {
         Command::Render(args) | Command::Composition(Composition::Render(args)) => {
             logging.start(logging::Audience::Person);
             render::run(*args).await
+        }
+        Command::Test(args) => {
+            logging.start(logging::Audience::Person);
+            match test::run(*args).await {
+                Ok(verdict) => return verdict,
+                Err(error) => Err(error),
+            }
+        }
+        Command::Validate(args) => {
+            logging.start(logging::Audience::Person);
+            validate::run(*args).await
         }
         Command::Intercept(args) => {
             logging.start(logging::Audience::Person);

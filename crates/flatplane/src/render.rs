@@ -162,12 +162,12 @@ pub(crate) async fn run_internal(args: InternalArgs) -> anyhow::Result<()> {
     answer.fatal.map_or(Ok(()), |message| Err(FatalResult(message).into()))
 }
 
-fn note(text: String) {
+pub(crate) fn note(text: String) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
 /// A reader that has seen enough, as `head` does, is no failure.
-fn print(bytes: &[u8]) -> anyhow::Result<()> {
+pub(crate) fn print(bytes: &[u8]) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
@@ -175,7 +175,7 @@ fn print(bytes: &[u8]) -> anyhow::Result<()> {
     }
 }
 
-fn pair(text: &str) -> Result<Pair, String> {
+pub(crate) fn pair(text: &str) -> Result<Pair, String> {
     let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use flatplane_object::{
-    DecodeError, Object,
+    DecodeError, Object, fieldpath,
     yaml::{self, Document},
 };
 
@@ -21,6 +21,8 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 pub struct Source {
     document: Document,
     file: Arc<(PathBuf, Vec<u8>)>,
+    /// Its path, if it is written within another object.
+    within: String,
 }
 
 impl Source {
@@ -34,9 +36,21 @@ impl Source {
         self.document.object
     }
 
+    /// The object that is written within this one, at `path`.
+    pub(crate) fn part(&self, path: &str) -> Option<Self> {
+        let value = path.parse::<fieldpath::Path>().ok()?.get(self.object().as_value()).ok()?;
+        let document = Document { object: Object::from_value(value.clone())?, line: self.document.line };
+        Some(Self { document, file: self.file.clone(), within: self.whole_path(path) })
+    }
+
+    fn whole_path(&self, path: &str) -> String {
+        let dot = if self.within.is_empty() || path.is_empty() || path.starts_with('[') { "" } else { "." };
+        format!("{}{dot}{path}", self.within)
+    }
+
     /// `FILE:LINE:COLUMN` of the field at `path`, or of the nearest thing around it.
     pub fn place(&self, path: &str) -> String {
-        let (line, column) = self.document.locate(&self.file.1, path);
+        let (line, column) = self.document.locate(&self.file.1, &self.whole_path(path));
         format!("{}:{line}:{column}", self.file.0.display())
     }
 
@@ -63,14 +77,19 @@ pub fn read(path: &Path) -> Result<Vec<Source>, Error> {
     let mut sources = Vec::new();
     for file in files {
         let bytes = bytes(&file)?;
-        let documents = yaml::read_objects(&bytes).map_err(|error| format!("{}:{error}", file.display()))?;
-        let file = Arc::new((file, bytes));
-        sources.extend(documents.into_iter().map(|document| Source { document, file: file.clone() }));
+        sources.extend(parse(file, bytes)?);
     }
     Ok(sources)
 }
 
-/// The same, where there has to be at least one.
+/// The objects in `bytes`, which errors call `file`.
+pub(crate) fn parse(file: PathBuf, bytes: Vec<u8>) -> Result<Vec<Source>, Error> {
+    let documents = yaml::read_objects(&bytes).map_err(|error| format!("{}:{error}", file.display()))?;
+    let file = Arc::new((file, bytes));
+    Ok(documents.into_iter().map(|document| Source { document, file: file.clone(), within: String::new() }).collect())
+}
+
+/// As [`read`], where there has to be at least one.
 pub fn read_some(path: &Path) -> Result<Vec<Source>, Error> {
     Some(read(path)?)
         .filter(|sources| !sources.is_empty())
@@ -102,6 +121,28 @@ pub(crate) fn list(folder: &Path, extensions: &[&str], recursive: bool) -> Resul
         return Err(Error(format!("{} has no file that ends in .{}", folder.display(), extensions.join(" or ."))));
     }
     Ok(files)
+}
+
+/// The `wanted` files at any depth under `folder`, sorted. Hidden names and links to folders are passed over.
+pub(crate) fn find(folder: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>, Error> {
+    let (mut folders, mut files) = (vec![folder.to_owned()], Vec::new());
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(&folder).map_err(|error| unreadable(&folder, &error))? {
+            let entry = entry.map_err(|error| unreadable(&folder, &error))?;
+            match entry.path() {
+                _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
+                path if path.is_dir() => folders.extend((!path.is_symlink()).then_some(path)),
+                path => files.extend(wanted(&path).then(|| path.strip_prefix(".").unwrap_or(&path).to_owned())),
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Whether [`read`] would take this file from a folder.
+pub(crate) fn holds_objects(file: &Path) -> bool {
+    file.extension().is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
 
 fn unreadable(path: &Path, error: &std::io::Error) -> Error {

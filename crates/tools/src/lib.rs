@@ -1,10 +1,14 @@
 //! What reports and writes nothing: render, recorded calls, and the check of a takeover.
 
 pub mod adopt;
+mod expression;
 pub mod files;
+mod formats;
 pub mod record;
 pub mod render;
 pub mod terminal;
+pub mod test;
+pub mod validate;
 
 /// Something that the user has to put right. The text says what, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

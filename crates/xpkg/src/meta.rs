@@ -70,6 +70,11 @@ struct DependsOn {
 }
 
 impl Meta {
+    /// Reads `object`, if it is a package's meta object.
+    pub fn of(object: &Object) -> Option<Result<Self, String>> {
+        crate::kinds::meta(&object.kind()).map(|kind| Self::read(kind, object))
+    }
+
     pub(crate) fn read(kind: PackageKind, object: &Object) -> Result<Self, String> {
         let Written { metadata, spec } = object.decode().map_err(|error| error.to_string())?;
         let (metadata, spec) = (metadata.unwrap_or_default(), spec.unwrap_or_default());

@@ -62,6 +62,11 @@ impl Package {
             })
             .take(self.ids.len())
     }
+
+    /// All that it holds, with what is never installed, such as the CRDs of a function's input.
+    pub fn contents(&self) -> impl Iterator<Item = Result<Object>> + Send + use<> {
+        documents(self.stream.clone()).map(|document| Ok(document?.object))
+    }
 }
 
 impl Summary {

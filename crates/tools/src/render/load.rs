@@ -49,23 +49,49 @@ pub struct Options {
     pub include_context: bool,
 }
 
-pub(super) struct Loaded {
+pub(crate) struct Loaded {
     pub(super) scene: Scene,
     pub(super) composition: Source,
     pub(super) functions: Vec<Source>,
 }
 
+/// What a render starts from, read and not yet checked.
+pub(crate) struct Inputs {
+    pub(crate) composite: Source,
+    pub(crate) composition: Source,
+    pub(crate) functions: Vec<Source>,
+    pub(crate) xrd: Option<Source>,
+    pub(crate) observed: Vec<Source>,
+    pub(crate) required: Vec<Source>,
+    pub(crate) credentials: Vec<Source>,
+    pub(crate) schemas: Vec<Object>,
+    pub(crate) context: Map,
+}
+
 pub(super) fn load(given: &Files, notes: Notes<'_>) -> Result<Loaded, Error> {
-    let composite = one(&given.composite, None, notes)?;
+    let inputs = Inputs {
+        composite: one(&given.composite, None, notes)?,
+        composition: one(&given.composition, Some(&composition::kind()), notes)?,
+        xrd: given.xrd.as_ref().map(|path| one(path, Some(&xrd::kind()), notes)).transpose()?,
+        observed: all(&given.observed)?,
+        required: all(&given.required)?,
+        credentials: all(&given.credentials)?,
+        schemas: given.schemas.as_deref().map(read_schemas).transpose()?.unwrap_or_default(),
+        context: context(given)?,
+        functions: files::read(&given.functions)?,
+    };
+    check(inputs, notes)
+}
+
+pub(crate) fn check(given: Inputs, notes: Notes<'_>) -> Result<Loaded, Error> {
+    let Inputs { composite, composition, .. } = given;
     composite.require(&["apiVersion", "kind", "metadata.name"])?;
-    let composition = one(&given.composition, Some(&composition::kind()), notes)?;
     let mut scene =
         Scene::new(composite.object().clone(), composition.object()).map_err(|error| composition.misshapen(&error))?;
     check_fit(&composite, &composition)?;
     warn_of_unknown_fields(&composition, notes);
 
-    if let Some(path) = &given.xrd {
-        let xrd = one(path, Some(&xrd::kind()), notes)?;
+    if let Some(xrd) = &given.xrd {
         scene.define(xrd.object()).map_err(|error| xrd.misshapen(&error))?;
         let crd = xrd::composite_crd(xrd.object()).map_err(|error| xrd.error("spec.versions", error))?;
         if !xrd::apply_defaults(&mut scene.composite, &crd) {
@@ -74,17 +100,17 @@ pub(super) fn load(given: &Files, notes: Notes<'_>) -> Result<Loaded, Error> {
             );
         }
     }
-    for source in all(&given.observed)? {
+    for source in given.observed {
         source.require(&["apiVersion", "kind"])?;
         for (path, oddity) in scene.observe(source.object().clone()) {
             notes(format!("warning: {}", source.error(path, oddity)));
         }
     }
-    for source in all(&given.required)? {
+    for source in given.required {
         source.require(&["apiVersion", "kind"])?;
         scene.others.push(Arc::new(source.into_object()));
     }
-    for source in all(&given.credentials)? {
+    for source in given.credentials {
         source.require(&["metadata.name"])?;
         if source.object().text(&["kind"]).is_some_and(|kind| kind != "Secret") {
             return Err(not_a(&source, &Kind::secret()));
@@ -100,11 +126,13 @@ pub(super) fn load(given: &Files, notes: Notes<'_>) -> Result<Loaded, Error> {
         }
         scene.add_credentials(source.into_object());
     }
-    if let Some(folder) = &given.schemas {
-        scene.schemas = all(&files::list(folder, &["json"], true)?)?.into_iter().map(Source::into_object).collect();
-    }
-    scene.context = context(given)?;
-    Ok(Loaded { scene, composition, functions: functions(&given.functions)? })
+    (scene.schemas, scene.context) = (given.schemas, given.context);
+    Ok(Loaded { scene, composition, functions: functions(given.functions)? })
+}
+
+/// The OpenAPI documents in `folder`.
+pub(crate) fn read_schemas(folder: &Path) -> Result<Vec<Object>, Error> {
+    Ok(all(&files::list(folder, &["json"], true)?)?.into_iter().map(Source::into_object).collect())
 }
 
 fn all(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
@@ -179,8 +207,7 @@ fn warn_of_unknown_fields(composition: &Source, notes: Notes<'_>) {
 }
 
 /// A runtime config often shares a file with its Functions, and means nothing here.
-fn functions(path: &Path) -> Result<Vec<Source>, Error> {
-    let mut sources = files::read(path)?;
+fn functions(mut sources: Vec<Source>) -> Result<Vec<Source>, Error> {
     sources.retain(|source| !source.object().kind().same_type(&runtime_config::kind()));
     for source in &sources {
         if !source.object().kind().same_type(&function::kind()) {

@@ -11,7 +11,7 @@ use flatplane_object::{Id, Kind, Object, Selector, openapi};
 use flatplane_plan::{ReadError, Reader};
 use parking_lot::Mutex;
 
-pub(super) struct Memory<'a> {
+pub(crate) struct Memory<'a> {
     objects: BTreeMap<Id, Arc<Object>>,
     /// OpenAPI v3 documents.
     documents: &'a [Object],
@@ -20,7 +20,7 @@ pub(super) struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     /// Of two objects with one name, the later counts.
-    pub(super) fn new(objects: impl Iterator<Item = Arc<Object>>, documents: &'a [Object]) -> Self {
+    pub(crate) fn new(objects: impl Iterator<Item = Arc<Object>>, documents: &'a [Object]) -> Self {
         Self { objects: objects.map(|object| (object.id(), object)).collect(), documents, warnings: Mutex::default() }
     }
 

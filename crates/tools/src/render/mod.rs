@@ -12,7 +12,7 @@ mod functions;
 mod image;
 pub mod internal;
 mod load;
-mod memory;
+pub(crate) mod memory;
 mod observed;
 mod print;
 mod replay;
@@ -21,6 +21,8 @@ mod source;
 
 pub use functions::running_at;
 pub use load::{Files, Options, Pair};
+pub(crate) use load::{Inputs, check, read_schemas};
+pub(crate) use print::Output;
 pub use replay::replay;
 pub use source::{has_source_function, render_source};
 
@@ -32,7 +34,12 @@ pub type Notes<'a> = &'a (dyn Fn(String) + Sync);
 
 /// Renders `files`, and returns the YAML that `crossplane render` would print.
 pub async fn render(files: &Files, options: &Options, notes: Notes<'_>) -> Result<String, Error> {
-    let load::Loaded { scene, composition, functions } = load::load(files, notes)?;
+    Ok(run(load::load(files, notes)?, options, notes).await?.print(options))
+}
+
+/// Renders what has been read and checked.
+pub(crate) async fn run(loaded: load::Loaded, options: &Options, notes: Notes<'_>) -> Result<Output, Error> {
+    let load::Loaded { scene, composition, functions } = loaded;
     let functions = Functions::from_objects(&functions, &scene.others, options, notes)?;
     let rendered = if options.converge {
         converge::converge(&scene, &functions, notes).await
@@ -42,14 +49,14 @@ pub async fn render(files: &Files, options: &Options, notes: Notes<'_>) -> Resul
     report(&scene, rendered, &composition, options, notes)
 }
 
-/// Tells of a render's warnings, and returns its YAML or its failure.
+/// Tells of a render's warnings, and returns its output or its failure.
 fn report(
     scene: &scene::Scene,
     rendered: scene::Rendered,
     composition: &Source,
     options: &Options,
     notes: Notes<'_>,
-) -> Result<String, Error> {
+) -> Result<Output, Error> {
     rendered.sources.iter().for_each(|sources| notes(format!("using {sources}")));
     rendered.warnings.iter().for_each(|warning| notes(format!("warning: {warning}")));
     // A built-in warns of its release's known bugs in a result, and that must not go unseen.
@@ -61,7 +68,7 @@ fn report(
     if let Some(failure) = &rendered.failure {
         return Err(composition.error(&culprit(failure), &failure.message));
     }
-    Ok(print::print(scene, rendered, options))
+    Ok(Output::new(scene, rendered))
 }
 
 /// The path in the Composition that a failure is about: its step, or the field of the input that a built-in refused.

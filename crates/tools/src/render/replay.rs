@@ -32,7 +32,7 @@ pub async fn replay(folder: &Path, options: &Options, notes: Notes<'_>) -> Resul
     called.try_for_each(|function| check_offline(function, options))?;
     let functions = Functions::from_objects(&functions, &scene.others, options, notes)?;
     let rendered = scene.render(&Replay { functions: &functions, request: &request, notes }).await;
-    report(&scene, rendered, &composition, options, notes)
+    Ok(report(&scene, rendered, &composition, options, notes)?.print(options))
 }
 
 /// An endpoint may be production's, and the package beside it need not be what ran there. So neither is used unasked.

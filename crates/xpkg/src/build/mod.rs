@@ -13,6 +13,7 @@ use flatplane_oci::{self as oci, Artifact, Blob, Digest, layer::Compression};
 use serde_json::{Value, json};
 
 pub use self::file::{read_file, write_file};
+pub use self::sources::holds_cases;
 use crate::{
     ANNOTATION, BASE, Error, MAX_STREAM_BYTES, Result, STREAM_FILE,
     kinds::{self, Role},

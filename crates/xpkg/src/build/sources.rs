@@ -59,7 +59,7 @@ fn read(path: &Path) -> Result<(Vec<u8>, Vec<Document>)> {
     Ok((bytes, documents))
 }
 
-/// The YAML files at or under `top`. A link to a folder is not followed, unless it is `top` itself.
+/// The YAML files at or under `top`, less tests. A link to a folder is not followed, unless it is `top` itself.
 fn files(top: &Path, ignore: &[String]) -> Result<Vec<PathBuf>> {
     let ignore = ignore.iter().map(|text| pattern(text)).collect::<Result<Vec<_>>>()?;
     let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
@@ -77,8 +77,22 @@ fn files(top: &Path, ignore: &[String]) -> Result<Vec<PathBuf>> {
             }
         }
     }
+    let tests: Vec<PathBuf> = files.iter().filter_map(|file| tests_around(top, file)).collect();
+    files.retain(|file| !tests.iter().any(|tests| file.starts_with(tests)));
     files.sort();
     Ok(files)
+}
+
+/// Whether a file's name says that it holds cases for `flatplane test`.
+pub fn holds_cases(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    name.ends_with(".test.yaml") || name.ends_with(".test.yml")
+}
+
+/// The folder `tests` that a file of cases is in. Whatever else is there belongs to the cases.
+fn tests_around(top: &Path, file: &Path) -> Option<PathBuf> {
+    let folder = file.ancestors().take_while(|folder| *folder != top).find(|folder| folder.ends_with("tests"));
+    folder.filter(|_| holds_cases(file)).map(Path::to_owned)
 }
 
 /// A pattern in Go's syntax, where `**` is no more than `*`.
