@@ -41,7 +41,7 @@ pub(crate) fn fits(format: &str, text: &str) -> bool {
     let byte = r"\s*(0|[1-9]\d?|1\d\d|2[0-4]\d|25[0-5])\s*";
     match format.replace('-', "").as_str() {
         "bsonobjectid" => is("[0-9a-fA-F]{24}"),
-        "byte" => bytes(text).is_some(),
+        "byte" => bytes(text).is_some_and(|bytes| !bytes.is_empty()),
         "cidr" => cidr(text).is_some(),
         "creditcard" => is_card(text),
         "date" => date(text).is_some(),
@@ -58,8 +58,6 @@ pub(crate) fn fits(format: &str, text: &str) -> bool {
         "isbn" => is_isbn(text, 10) || is_isbn(text, 13),
         "isbn10" => is_isbn(text, 10),
         "isbn13" => is_isbn(text, 13),
-        "k8slongname" => is_subdomain(text),
-        "k8sshortname" => is_label(text),
         "mac" => [(2, ":", "5|7|19"), (2, "-", "5|7|19"), (4, r"\.", "2|3|9")].iter().any(|(digits, mark, counts)| {
             let group = format!("[0-9a-fA-F]{{{digits}}}");
             counts.split('|').any(|count| is(&format!("{group}({mark}{group}){{{count}}}")))

@@ -10,6 +10,7 @@ mod expect;
 mod golden;
 mod inputs;
 mod junit;
+mod repeats;
 mod report;
 
 use std::{
@@ -29,7 +30,8 @@ pub use self::{
     report::{describe, summary},
 };
 use crate::{
-    Error, files,
+    Error,
+    files::{self, Source},
     render::{self, Notes},
 };
 
@@ -170,12 +172,8 @@ fn find(paths: &[PathBuf], filter: Option<&str>) -> Result<Vec<Entry>, Error> {
     let (mut entries, mut goldens) = (Vec::new(), HashMap::new());
     for file in found {
         let unnamed = |error| Entry { file: file.clone(), name: "(no name)".to_owned(), case: Err(error) };
-        let sources = match files::read(&file) {
-            Ok(sources) if sources.is_empty() => Err(Error(format!("{} holds no case", file.display()))),
-            read => read,
-        };
         let mut names = BTreeSet::new();
-        for source in sources.map_err(|error| entries.push(unnamed(error))).unwrap_or_default() {
+        for source in read(&file).map_err(|error| entries.push(unnamed(error))).unwrap_or_default() {
             let name = source.object().text(&["name"]).map(str::to_owned);
             let case = Case::read(&file, source).and_then(|case| {
                 if !names.insert(case.spec.name.clone()) {
@@ -200,6 +198,13 @@ fn find(paths: &[PathBuf], filter: Option<&str>) -> Result<Vec<Entry>, Error> {
         return Err(Error(format!("no case has {:?} in its name", filter.unwrap_or_default())));
     }
     Ok(entries)
+}
+
+fn read(file: &Path) -> Result<Vec<Source>, Error> {
+    let bytes = files::bytes(file)?;
+    let sources = files::parse(file.to_owned(), bytes.clone())?;
+    repeats::refuse(file, &bytes)?;
+    if sources.is_empty() { Err(Error(format!("{} holds no case", file.display()))) } else { Ok(sources) }
 }
 
 /// One spelling of a file's path. The file need not exist.

@@ -113,10 +113,6 @@ impl Check<'_> {
                 self.refuse(format!("must be a multiple of {factor}"));
             }
         }
-        let is_narrow = types(self.schema) == ["integer"] && self.schema.get("format").is_some_and(|it| it == "int32");
-        if is_narrow && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
-            self.refuse("must fit the format int32".to_owned());
-        }
     }
 
     fn text(&mut self, text: &str) {
