@@ -41,6 +41,8 @@ mod resting;
 mod runtimes;
 mod selecting;
 mod serverless;
+mod testing;
 mod up;
 mod usages;
+mod validating;
 mod xpkg;

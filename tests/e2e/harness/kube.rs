@@ -71,6 +71,12 @@ impl Kube {
         )
     }
 
+    /// Creates `object` in a dry run, in which an unknown field is an error.
+    pub(crate) fn create_dry(&self, object: &Object) -> Result<Object, kube::Error> {
+        let path = format!("{}?dryRun=All&fieldValidation=Strict", collection(&object.kind(), object.namespace()));
+        self.object(Method::POST, &path, "application/json", object.as_value())
+    }
+
     /// Why the server refuses to create `object`.
     #[track_caller]
     pub(crate) fn refusal(&self, object: &Object) -> String {

@@ -1,5 +1,6 @@
 //! What the tests share: clusters, engines, a client, and ways to wait.
 
+mod folder;
 mod kube;
 mod plane;
 mod tracker;
@@ -15,6 +16,7 @@ use flatplane_object::Object;
 use tokio::runtime::Runtime;
 
 pub(crate) use self::{
+    folder::{EXAMPLES_DIR, Folder},
     kube::{Kube, Metrics},
     plane::{Engine, KCL_LIBRARY, Plane, Process, http_get, own_cache, scratch},
     world::*,

@@ -27,7 +27,9 @@ impl Case {
     pub(crate) fn new(name: &str) -> Self {
         let dir = scratch(&format!("render-{name}"));
         for entry in fs::read_dir(Path::new(EXAMPLES).join("database")).unwrap().map(Result::unwrap) {
-            fs::copy(entry.path(), dir.join(entry.file_name())).unwrap();
+            if entry.path().is_file() {
+                fs::copy(entry.path(), dir.join(entry.file_name())).unwrap();
+            }
         }
         Self(dir)
     }
