@@ -24,8 +24,10 @@ mod runtimes;
 mod serverless;
 mod signals;
 mod telemetry;
+mod test;
 mod trace;
 mod up;
+mod validate;
 mod xpkg;
 
 use std::{env, io::Write as _, process::ExitCode};
@@ -82,6 +84,14 @@ enum Command {
     /// Show the tree below a claim, a composite, a package or a source function, and why it is not ready.
     #[command(after_help = "Example:\n  flatplane trace app shop -n default --watch")]
     Trace(Box<trace::Args>),
+    /// Run the cases that test compositions, with no cluster.
+    ///
+    /// Cases are in files named *.test.yaml, in a folder `tests` beside the Composition. It exits with 0 only if all pass.
+    #[command(after_help = "Example:\n  flatplane test examples --junit report.xml")]
+    Test(Box<test::Args>),
+    /// Check resources against the schemas and rules of XRDs, CRDs and packages, with no cluster.
+    #[command(after_help = "Example:\n  flatplane validate definition.yaml,providers/ app.yaml")]
+    Validate(Box<validate::Args>),
     /// Send a function's calls to this machine, until Ctrl-C.
     ///
     /// It needs only a way to the API server. Secret values are withheld and nothing is deleted, unless you say so.
@@ -172,6 +182,8 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Adopt(args) => return adopt::run(*args).await,
         Command::Plan(args) => return plan::run(*args).await,
+        Command::Test(args) => return test::run(*args).await,
+        Command::Validate(args) => validate::run(*args).await?,
         Command::Up(args) => up::run(*args).await?,
         Command::Core(Core::Start(args)) => core::run(*args).await?,
         Command::Core(Core::Init(args)) => init::run(*args).await?,

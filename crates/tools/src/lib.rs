@@ -1,12 +1,16 @@
-//! What reports and writes nothing: render, plan, recorded calls, and the check of a takeover.
+//! What reports and changes nothing: render, test, validate, plan, trace, recorded calls, and the check of a takeover.
 
 pub mod adopt;
+mod expression;
 pub mod files;
+mod formats;
 pub mod plan;
 pub mod record;
 pub mod render;
 pub mod terminal;
+pub mod test;
 pub mod trace;
+pub mod validate;
 
 /// Something that the user has to put right. The text says what, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
