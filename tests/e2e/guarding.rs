@@ -159,7 +159,9 @@ fn the_brake_stops_writes_or_deletes_and_the_budget_applies_it() {
     world.app(json!({"children": maps(&["b", "c", "d", "e", "new"])}));
     world.delete(&other);
     world.exists(&world.map("new"));
-    [&app, &other].map(|composite| world.unsynced(composite, "deletes are paused until `flatplane resume`"));
+    for composite in [&app, &other] {
+        world.unsynced(composite, "deletes are paused until `flatplane resume`");
+    }
     assert_eq!(world.exists(&a.id()), a);
     world.assert_alive(&x);
 
@@ -174,7 +176,8 @@ fn the_brake_stops_writes_or_deletes_and_the_budget_applies_it() {
     assert_eq!((engine.reconciles("defined/"), world.exists(&world.map("b")).get(&["data"])), (0.0, None));
     run(&["resume"], "Writes go on. They were paused because: worse");
     world.wait_for(&world.map("b"), "/data/v", "2");
-    [&a.id(), &other].map(|id| world.gone(id));
+    world.gone(&a.id());
+    world.gone(&other);
     run(&["resume"], "Nothing was paused");
 
     // Those two have spent the budget.

@@ -88,8 +88,11 @@ impl Effect {
     /// `object` with this effect.
     pub fn on(&self, object: Option<&Object>) -> Object {
         match self.before.as_deref().zip(object) {
-            Some((before, object)) => diff::patched(object, &diff::merge_patch(before, &self.after)),
-            None => (*self.after).clone(),
+            // A patch would lose a null, which an apply leaves of a map that it empties.
+            Some((before, object)) if before != object => {
+                diff::patched(object, &diff::merge_patch(before, &self.after))
+            }
+            _ => (*self.after).clone(),
         }
     }
 }

@@ -7,6 +7,7 @@ mod builtins;
 mod cluster;
 mod core;
 mod crane;
+mod examples;
 mod features;
 mod inherited;
 mod init;
@@ -32,7 +33,7 @@ mod xpkg;
 
 use std::{env, io::Write as _, process::ExitCode};
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// A Kubernetes control plane for composition functions, compatible with Crossplane.
 #[derive(Parser)]
@@ -52,7 +53,6 @@ enum Command {
     /// Start a local control plane: Kubernetes without nodes, and the engine.
     ///
     /// It needs neither root nor Docker, listens on loopback only, and stays in the foreground until Ctrl-C.
-    #[command(after_help = "Example:\n  flatplane up -f examples/quickstart")]
     Up(Box<up::Args>),
     /// The engine, for a cluster that already exists.
     #[command(subcommand)]
@@ -67,37 +67,26 @@ enum Command {
     ///
     /// It only reads, and plans with the running Crossplane's settings and the flags given here. It exits with 0 only if
     /// nothing would be created, changed, deleted or restarted.
-    #[command(after_help = "Example:\n  flatplane adopt --check --context production")]
     Adopt(Box<adopt::Args>),
     /// Print what a composite turns into, as `crossplane render` does, with no cluster and no Docker.
-    #[command(after_help = "Example:\n  flatplane render app.yaml composition.yaml functions.yaml --converge")]
     Render(Box<render::Args>),
     /// Show what applying edited files would create, change and delete in the cluster. Nothing is written.
-    #[command(after_help = "Example:\n  flatplane plan -f composition.yaml")]
     Plan(Box<plan::Args>),
     /// Stop all of the engine's writes at once, or only its deletes, until `resume`.
-    #[command(after_help = "Example:\n  flatplane pause --deletes --reason 'a bad Composition is rolling out'")]
     Pause(brake::Pause),
     /// Let the engine write again after `pause`, or after its budget of deletions was spent.
-    #[command(after_help = "Example:\n  flatplane resume --context production")]
     Resume(cluster::Args),
     /// Show the tree below a claim, a composite, a package or a source function, and why it is not ready.
-    #[command(after_help = "Example:\n  flatplane trace app shop -n default --watch")]
     Trace(Box<trace::Args>),
     /// Run the cases that test compositions, with no cluster.
     ///
     /// Cases are in files named *.test.yaml, in a folder `tests` beside the Composition. It exits with 0 only if all pass.
-    #[command(after_help = "Example:\n  flatplane test examples --junit report.xml")]
     Test(Box<test::Args>),
     /// Check resources against the schemas and rules of XRDs, CRDs and packages, with no cluster.
-    #[command(after_help = "Example:\n  flatplane validate definition.yaml,providers/ app.yaml")]
     Validate(Box<validate::Args>),
     /// Send a function's calls to this machine, until Ctrl-C.
     ///
     /// It needs only a way to the API server. Secret values are withheld and nothing is deleted, unless you say so.
-    #[command(
-        after_help = "Example:\n  flatplane intercept function-db --to localhost:9443 --for database/orders -n shop"
-    )]
     Intercept(Box<intercept::Args>),
     /// Deploy, call and inspect source functions, or serve one on this machine.
     Function(Box<kubeless::Family<kubeless::function::Command>>),
@@ -109,7 +98,8 @@ enum Command {
     #[command(subcommand)]
     Xpkg(xpkg::Command),
     /// Print the script with which a shell completes these commands and flags.
-    #[command(after_help = "Example:\n  source <(flatplane completion bash)")]
+    ///
+    /// Load it from the shell's start-up file, as in `source <(flatplane completion bash)`.
     Completion {
         /// The shell.
         shell: clap_complete::Shell,
@@ -133,6 +123,7 @@ enum Internal {
     #[command(hide = true)]
     Crane,
     /// Answer one protobuf RenderRequest from stdin, for `crossplane render --crossplane-binary`.
+    #[command(after_help = "Example:\n  flatplane internal render < request.pb > response.pb")]
     Render(render::InternalArgs),
     /// Get KCL's library, downloading it if need be, and print its path.
     #[command(hide = true)]
@@ -145,7 +136,6 @@ enum Internal {
 #[derive(Subcommand)]
 enum Core {
     /// Run the engine against any cluster: in a Pod, or from a kubeconfig.
-    #[command(after_help = "Example:\n  flatplane core start --context kind-kind")]
     Start(Box<core::Args>),
     /// Install the CRDs, certificates, default objects and packages, and exit. `core start` does this too.
     Init(Box<init::Args>),
@@ -166,7 +156,8 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn run() -> ExitCode {
-    let Cli { logging, command, version: () } = Cli::parse();
+    let matches = examples::attach(Cli::command()).get_matches();
+    let Cli { logging, command, version: () } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let audience = match command {
         Command::Core(_) | Command::Rbac(_) | Command::Serverless(_) => logging::Audience::Operator,
         _ => logging::Audience::Person,

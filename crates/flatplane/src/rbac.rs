@@ -23,7 +23,6 @@ const INIT_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Keep the ClusterRoles of providers and composite resources, and bind providers to theirs.
-    #[command(after_help = "Example:\n  flatplane rbac start --context kind-kind")]
     Start(Start),
     /// Wait up to a minute for the core to install the CRDs that the RBAC manager reads.
     Init(cluster::Args),

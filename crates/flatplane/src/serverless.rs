@@ -35,7 +35,6 @@ pub(crate) const LEASE: &str = "flatplane-serverless";
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Run source functions, their Bundles and their triggers.
-    #[command(after_help = "Example:\n  flatplane serverless start --context kind-kind")]
     Start(Box<Start>),
 }
 

@@ -12,7 +12,7 @@ use super::{Engine, Kube, Plane, tracker::Tracker, until};
 /// Desires whatever is in the composite's `spec.children`, calls a child ready once it exists, and lists the
 /// observed ones in the composite's status.
 pub(crate) const MIRROR: &str = r#"
-for key, child in xr["spec"].get("children", {}).items():
+for key, child in (xr["spec"].get("children") or {}).items():
     resource.update(rsp.desired.resources[key], child)
     if key in req.observed.resources:
         rsp.desired.resources[key].ready = fnv1.READY_TRUE

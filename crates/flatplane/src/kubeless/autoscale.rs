@@ -7,7 +7,6 @@ use super::{Family, Listing, print, report_edit, warn};
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Give a function a rule, in place of the one that it has.
-    #[command(after_help = "Example:\n  flatplane autoscale create hello --max 5 --metric cpu --value 70")]
     Create {
         /// The function's name
         name: String,

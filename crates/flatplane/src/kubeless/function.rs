@@ -18,7 +18,6 @@ use crate::signals;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Create a function from its source.
-    #[command(after_help = "Example:\n  flatplane function deploy hello -r python --handler hello.greet -f hello.py")]
     Deploy {
         #[command(flatten)]
         write: Write<Flags>,
@@ -66,7 +65,6 @@ pub(crate) enum Command {
         name: String,
     },
     /// Serve a function on this machine's loopback address, with no cluster, until Ctrl-C.
-    #[command(after_help = "Example:\n  flatplane function run -r python --handler hello.greet -f hello.py")]
     Run {
         /// The function's name, if the manifest has several
         name: Option<String>,

@@ -12,13 +12,10 @@ use flatplane_oci::Artifact;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Make a package file from a folder with a crossplane.yaml, and print its path.
-    #[command(after_help = "Example:\n  flatplane xpkg build -f package --embed-runtime-image-tarball runtime.tar")]
     Build(build::Args),
     /// Upload package files, one for each platform, and print the reference with its digest.
-    #[command(after_help = "Example:\n  flatplane xpkg push -f amd64.xpkg,arm64.xpkg registry.example.com/acme/app:v1")]
     Push(push::Args),
     /// Create a Provider, Configuration or Function in a cluster.
-    #[command(after_help = "Example:\n  flatplane xpkg install function registry.example.com/acme/app:v1 --wait 1m")]
     Install(install::Args),
 }
 

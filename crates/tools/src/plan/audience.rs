@@ -43,7 +43,7 @@ pub(super) async fn of(
             {
                 simulation.note(format!("What {} leads to is not planned: only its own change is shown.", object.id()));
             }
-            kind if kind.group() == serverless::function::kind().group() => {
+            kind if [serverless::bundle::kind(), serverless::runtime::kind()].iter().any(|it| it.same_type(&kind)) => {
                 _ = kinds.insert(serverless::function::kind())
             }
             // Any function may ask for any object.
