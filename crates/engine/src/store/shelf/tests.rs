@@ -123,7 +123,10 @@ fn an_answer_from_before_a_relist_is_not_believed() {
     let mut shelf = shelf(&[]);
     let asked = shelf.moment(Some(&name("a")));
     relist(&mut shelf, &[], 20);
-    assert_eq!(shelf.answered(asked, entry("a", 11, "blue")), [(owner("namer"), Cause::Other)]);
+    assert_eq!(
+        shelf.answered(asked, entry("a", 11, "blue")),
+        [(owner("namer"), Cause::Gone(name("a").id(&shelf.kind)))]
+    );
     assert_eq!(version_of(&shelf, "a"), None);
 }
 
