@@ -32,7 +32,7 @@ fn annotate_composition(world: &World, app: &Id, annotations: Value) {
 #[track_caller]
 fn approval(world: &World, app: &Id, what: &str) -> Value {
     let asked = world.condition(app, WAITING, true, what).message;
-    let (name, value) = asked.rsplit(' ').next().unwrap().split_once('=').unwrap();
+    let (name, value) = asked.split(' ').find_map(|word| word.trim_end_matches('.').split_once('=')).unwrap();
     json!({"metadata": {"annotations": {name: value}}})
 }
 
@@ -66,8 +66,17 @@ fn a_guarded_child_goes_only_with_an_approval_of_that_very_object() {
     let app = world.mirror(json!({"db": guarded("db", "Approve"), "cache": config_map("cache", json!({}))}));
     let [db, cache] = ["db", "cache"].map(|name| world.exists(&world.map(name)));
     world.app(json!({"children": maps(&["new"])}));
+    let unused = approval(&world, &app, "Deleting db (ConfigMap approve/db) needs approval");
+
+    // An approval that comes after the edit was taken back does not wait for the next.
+    world.mirror(json!({"db": guarded("db", "Approve"), "cache": config_map("cache", json!({}))}));
+    world.patch(&app, unused.clone());
+    world.wait(&app, |app| app.annotation("flatplane.dev/children").unwrap().contains("lapsedApproval"));
+    world.app(json!({"children": maps(&["new"])}));
     let given = approval(&world, &app, "Deleting db (ConfigMap approve/db) needs approval");
+    assert_ne!(given, unused);
     world.unsynced(&app, "needs approval");
+    world.condition(&app, WAITING, true, "cache: ConfigMap approve/cache is deleted once that is approved");
     world.exists(&world.map("new"));
     world.assert_alive(&db);
     world.assert_alive(&cache);
@@ -87,6 +96,18 @@ fn a_guarded_child_goes_only_with_an_approval_of_that_very_object() {
 
     let slip = world.app(json!({"children": {"db": guarded("db", "orphan")}}));
     world.unsynced(&slip, "is \"orphan\"; write Delete, Orphan or Approve");
+}
+
+#[test]
+fn a_guarded_child_whose_key_passes_to_another_kind_is_orphaned() {
+    let world = World::scripted("rekeyed", MIRROR);
+    let app = world.mirror(maps(&["db"]));
+    annotate_composition(&world, &app, json!({"flatplane.dev/deletion-policy": "Approve"}));
+    let db = world.wait(&world.map("db"), |child| child.items(&["metadata", "ownerReferences"]).len() == 2);
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}});
+    world.mirror(json!({"db": annotated(secret, "deletion-policy", "Delete")}));
+    world.wait_for(&db.id(), "/metadata/ownerReferences", Value::Null);
+    world.assert_alive(&db);
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod breaker;
 mod chart;
 mod claims;
 mod composing;
+mod counting;
 mod definitions;
 mod deleting;
 mod dependencies;

@@ -36,9 +36,13 @@ pub fn parse(annotations: &Labels) -> Result<BTreeMap<&str, &str>, String> {
 /// pushed again, that is the first.
 pub fn find<'a>(revisions: &'a [Arc<Object>], pin: &str) -> Option<&'a Arc<Object>> {
     let is_named = |revision: &&Arc<Object>| {
-        let image = revision.text(&["spec", "image"]).unwrap_or_default();
-        let (tagged, digest) = image.split_once('@').unwrap_or((image, ""));
-        revision.name() == pin || digest == pin || tagged.rsplit_once(':').is_some_and(|(_, tag)| tag == pin)
+        revision.name() == pin || names(pin, revision.text(&["spec", "image"]).unwrap_or_default())
     };
     revisions.iter().filter(is_named).min_by_key(|it| (it.text(&["metadata", "creationTimestamp"]), it.name()))
+}
+
+/// Whether `pin` is the tag or the digest of `image`.
+pub fn names(pin: &str, image: &str) -> bool {
+    let (tagged, digest) = image.split_once('@').unwrap_or((image, ""));
+    digest == pin || tagged.rsplit_once(':').is_some_and(|(_, tag)| tag == pin)
 }

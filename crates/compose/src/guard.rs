@@ -110,14 +110,18 @@ impl<'a> Departure<'a> {
             open.iter().copied().filter(|it| excess.is_some() || policy(it) == Policy::Approve).collect();
 
         let mut departure = Self::default();
-        if !asked.is_empty() && composite.annotation(APPROVAL_ANNOTATION) != Some(&token(&asked)) {
+        let (given, token) = (composite.annotation(APPROVAL_ANNOTATION), token(&asked, ledger));
+        if asked.is_empty() {
+            ledger.lapsed_approval = given.map(|given| format!("{given:.16}"));
+        } else if given != Some(&token) {
             let why = excess.map(|share| format!(", which is {} of {total} and over {share}%,", asked.len()));
             departure.waiting.approval = Some(format!(
-                "Deleting {}{} needs approval: annotate this composite resource with {APPROVAL_ANNOTATION}={}",
+                "Deleting {}{} needs approval: annotate this composite resource with {APPROVAL_ANNOTATION}={token}",
                 some_of(asked.iter().map(|it| format!("{} ({})", it.key().unwrap_or_default(), it.id))),
                 why.unwrap_or_default(),
-                token(&asked),
             ));
+            let others = doomed.into_iter().filter(|it| asked.iter().all(|other| other.id != it.id));
+            departure.waiting.defer([&others.collect::<Vec<_>>(), &orphaned], "that is approved");
             departure.is_excessive = excess.is_some();
             return departure;
         }
@@ -148,6 +152,16 @@ impl<'a> Departure<'a> {
 }
 
 impl Waiting {
+    /// Takes down the children that will be deleted, and those that will be orphaned, once `awaited` is so.
+    pub(crate) fn defer(&mut self, [deleted, orphaned]: [&[&Referent]; 2], awaited: &str) {
+        for (referents, verb) in [(deleted, "deleted"), (orphaned, "orphaned")] {
+            self.turns.extend(referents.iter().filter(|it| !it.object.is_deleting()).map(|referent| Hold {
+                subject: referent.key().unwrap_or_default().to_owned(),
+                reason: format!("{} is {verb} once {awaited}", referent.id),
+            }));
+        }
+    }
+
     pub(crate) fn holds(&self) -> impl Iterator<Item = Hold> {
         let approval =
             self.approval.iter().map(|reason| Hold { subject: "deletion".to_owned(), reason: reason.clone() });
@@ -163,10 +177,17 @@ impl Waiting {
     }
 }
 
-/// An approval is of these very objects, so one that is left in place approves nothing else.
-fn token(asked: &[&Referent]) -> String {
+/// Whether a child has a guard, or had one when it was last applied.
+pub(crate) fn is_guarded(referent: &Referent, ledger: &Ledger, rules: &Rules) -> bool {
+    let is_anchor = |owner: &Value| rules.anchor.as_ref().is_some_and(|anchor| anchor["uid"] == owner["uid"]);
+    Policy::of(referent, ledger, rules) != Policy::Delete || referent.object.items(OWNERS).iter().any(is_anchor)
+}
+
+/// An approval is of these very objects on this occasion, so one that is left in place approves nothing else.
+fn token(asked: &[&Referent], ledger: &Ledger) -> String {
     let mut uids: Vec<&str> = asked.iter().map(|referent| referent.object.uid()).collect();
     uids.sort_unstable();
+    uids.extend(ledger.lapsed_approval.as_deref());
     format!("x{:.9}", names::sha256(&uids.join(",")))
 }
 

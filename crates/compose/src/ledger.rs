@@ -22,6 +22,9 @@ pub(crate) struct Ledger {
     /// The Composition's limit in percent, so that the edit that it guards against cannot also lift it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) max_deletion_share: Option<u8>,
+    /// The approval that stood on the composite when none was asked for. The next token is made to differ from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) lapsed_approval: Option<String>,
 }
 
 /// One child, as it was when it was last desired.
@@ -144,7 +147,7 @@ mod tests {
     /// Composites in clusters hold this text.
     #[test]
     fn the_stored_form_stays_readable() {
-        let text = r#"{"keys":{"a":{"dependsOn":["b"],"deletion":"Approve","nested":"Guarded","approved":true,"orphaned":true}},"maxDeletionShare":50}"#;
+        let text = r#"{"keys":{"a":{"dependsOn":["b"],"deletion":"Approve","nested":"Guarded","approved":true,"orphaned":true}},"maxDeletionShare":50,"lapsedApproval":"x1"}"#;
         let mut composite = Object::default();
         composite.set(LEDGER, text);
         assert_eq!(Ledger::of(&composite).unwrap().text().unwrap(), text);

@@ -45,11 +45,13 @@ impl Recipe {
 /// The one update that the composite needs before it composes, if any, and the revision to compose with.
 pub(crate) async fn prepare(composite: &Composite, reader: &dyn Reader) -> (Option<Write>, Result<Recipe, Problem>) {
     let mut draft =
-        Draft { object: (*composite.object).clone(), definition: &composite.definition, reader, events: Vec::new() };
+        Draft { object: (*composite.object).clone(), definition: &composite.definition, reader, news: Vec::new() };
     draft.object.add_finalizer(FINALIZER);
     let revision = draft.complete().await;
     let update = Action::update(&composite.object, draft.object, Part::Main);
-    (update.map(|update| Write { events: draft.events, ..update.to("update composite resource") }), revision)
+    // One event tells of both choices, since each costs the API server a write.
+    let events = Vec::from_iter((!draft.news.is_empty()).then(|| Event::normal(REASON, draft.news.join(". "))));
+    (update.map(|update| Write { events, ..update.to("update composite resource") }), revision)
 }
 
 /// Gives a composite the label that its children's names start with, and a legacy one its connection Secret.
@@ -70,7 +72,7 @@ struct Draft<'a> {
     object: Object,
     definition: &'a Definition,
     reader: &'a dyn Reader,
-    events: Vec<Event>,
+    news: Vec<String>,
 }
 
 impl Draft<'_> {
@@ -209,7 +211,7 @@ impl Draft<'_> {
     fn refer(&mut self, field: &str, name: &str, announcement: &str) {
         if self.text(&[field, "name"]) != Some(name) {
             self.object.set(&self.definition.path(&[field, "name"]), name);
-            self.events.push(Event::normal(REASON, format!("{announcement}: {name}")));
+            self.news.push(format!("{announcement}: {name}"));
         }
     }
 

@@ -55,6 +55,9 @@ pub struct Status {
     pub plan: Plan,
     /// Why the composite is not in sync.
     pub problem: Option<Problem>,
+    /// Whether the writes would say only that the first children have just been made. The run that those wake says
+    /// all that and more, so a controller can save them.
+    pub is_provisional: bool,
 }
 
 /// A status in the making.
@@ -129,7 +132,8 @@ impl Planned {
         };
         let interception = self.transcript.interception.as_ref();
         draft.set_or_remove(INTERCEPTED, intercepted::condition(&draft.live, interception, ending));
-        Status { plan: draft.finish(desired), problem }
+        let is_provisional = problem.is_none() && desired.is_some_and(|desired| draft.is_provisional(desired));
+        Status { plan: draft.finish(desired), problem, is_provisional }
     }
 
     fn changed_something(&self, outcomes: &Outcomes) -> bool {
@@ -164,6 +168,18 @@ impl Planned {
 impl Draft<'_> {
     fn mark(&mut self, condition: Condition) {
         self.next.set_condition(&condition.observing(&self.live), self.now);
+    }
+
+    /// What a function has put in the status is never held back: its next run may build on it.
+    fn is_provisional(&self, desired: &Object) -> bool {
+        let (composite, status) = (&self.planned.composite, desired.get(&["status"]).and_then(Value::as_object));
+        let is_plain = |it: Condition| ["Ready", "Synced", "Responsive"].contains(&it.r#type.as_str());
+        composite.references().is_empty()
+            && !self.live.items(&composite.definition.path(&["resourceRefs"])).is_empty()
+            && self.live.conditions().next().is_none()
+            && status.is_none_or(|fields| fields.is_empty())
+            && self.next.get(LAST_PUBLISHED).is_none()
+            && self.next.conditions().all(is_plain)
     }
 
     fn set_or_remove(&mut self, r#type: &str, condition: Option<Condition>) {

@@ -35,7 +35,8 @@ enum Fate {
     /// The reference goes at once; the object is not ours.
     Forgotten,
     /// Its key has moved to an object of another kind, which may stand for the same thing outside the cluster. Once
-    /// that is applied the reference goes, and the object stays until the composite is deleted, as in Crossplane.
+    /// that is applied the reference goes, and the object stays until the composite is deleted, as in Crossplane. With
+    /// no reference nothing would guard it then, so one that has a guard is orphaned.
     Replaced,
     /// It would be deleted or replaced but for an intercept. It stays referred to.
     Spared,
@@ -77,7 +78,7 @@ pub(crate) fn plan(
     // The stored limit holds until all that it has met is gone.
     let share = rules.share.or(observed.ledger.max_deletion_share.filter(|_| !leaving.is_empty()));
     ledger.max_deletion_share = share;
-    let Departure { orphaned, deleted, waiting, is_excessive } =
+    let Departure { orphaned, deleted, mut waiting, is_excessive } =
         Departure::new(&composite.object, leaving, all, (&mut ledger, rules), share);
     let spared = with_fate(Fate::Spared).map(|referent| observed.caution.hold(&referent.object)).collect();
     if is_excessive {
@@ -110,13 +111,18 @@ pub(crate) fn plan(
     plan.holds =
         children.iter().filter(|child| !(child.withheld && child.live.is_some())).filter_map(Child::held).collect();
     if plan.holds.is_empty() && all.iter().all(|referent| referent.role != Role::Anonymous) {
-        plan.stage(orphaned.iter().filter_map(|it| guard::orphan(it, &composite.object, rules.anchor.as_ref())));
+        let (guarded, left): (Vec<_>, Vec<_>) =
+            with_fate(Fate::Replaced).partition(|referent| guard::is_guarded(referent, &ledger, rules));
+        let let_go = orphaned.iter().chain(&guarded);
+        plan.stage(let_go.filter_map(|it| guard::orphan(it, &composite.object, rules.anchor.as_ref())));
         plan.stage(deleted.iter().copied().filter_map(strip_labels));
         plan.stage(deleted.iter().copied().map(delete));
         plan.stage((after != during).then(|| Write {
-            events: with_fate(Fate::Replaced).map(|referent| replaced(&referent.id)).collect(),
+            events: left.iter().map(|referent| replaced(&referent.id)).collect(),
             ..store(composite, after, &ledger)
         }));
+    } else if let Some(first) = plan.holds.first() {
+        waiting.defer([&deleted, &orphaned], &format!("{} is applied", first.subject));
     }
     plan.holds.extend(waiting.holds());
     Ok(Writes { plan, spared, waiting })

@@ -109,7 +109,10 @@ impl Controller for Composites {
                 return Err(Failure::Conflict);
             }
             let watching = Watching { blind_spot: run.blind_spot(), open_circuit: open_circuit.clone() };
-            let status = planned.status(&outcomes, watching, *polling, &run.now());
+            let mut status = planned.status(&outcomes, watching, *polling, &run.now());
+            if status.is_provisional && !run.engine().is_dry() {
+                status.plan.stages.clear();
+            }
             let mut reported = run.execute(&status.plan).await;
             problem = status.problem;
             if reported.complaint().is_none() {

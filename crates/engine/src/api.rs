@@ -75,6 +75,11 @@ impl ApiError {
         Self { code: Some(409), ..Self::unanswered(message) }
     }
 
+    /// A request that was not sent, and is no race.
+    pub(crate) fn withheld(message: &str) -> Self {
+        Self { code: Some(423), ..Self::unanswered(message) }
+    }
+
     /// Whether the user lacks the right. Admission control answers with the same status.
     pub(crate) fn is_denied(&self) -> bool {
         self.code == Some(403) && self.message.contains(" is forbidden: User ") && self.message.contains(" resource ")

@@ -1,7 +1,7 @@
 //! Stops an engine's writes, or only its deletes, at once.
 //!
 //! Invariant: no write gets past the brake. No controller that heeds it runs before its state is known, and the Executor
-//! asks again before each write.
+//! asks again as it sends each write.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -80,6 +80,15 @@ impl Brake {
         Err((why, self.when(move |state| state.stop() != stop)))
     }
 
+    /// Gives back what was admitted, since the server has refused it.
+    pub(crate) fn refund(&self, deletions: Option<usize>) {
+        self.0.send_if_modified(|state| {
+            let spent = state.recent.iter().rposition(|(_, count)| Some(*count) == deletions);
+            _ = spent.and_then(|index| state.recent.remove(index));
+            false
+        });
+    }
+
     fn when(&self, condition: impl Fn(&State) -> bool + Send + 'static) -> Change {
         let mut receiver = self.0.subscribe();
         async move { _ = receiver.wait_for(condition).await.is_ok() }.boxed().shared()
@@ -122,5 +131,16 @@ mod tests {
         assert_eq!(admitted, [true, true, true, true, false, false, true]);
         tokio::time::advance(WINDOW).await;
         assert!(brake.admit(Some(1)).is_err(), "it does not release itself");
+    }
+
+    #[test]
+    fn a_deletion_that_is_refused_again_and_again_spends_nothing() {
+        let brake = Brake(watch::Sender::new(State { budget: Some(2), ..State::default() }));
+        assert!(brake.admit(Some(1)).is_ok());
+        for _ in 0..5 {
+            assert!(brake.admit(Some(1)).is_ok());
+            brake.refund(Some(1));
+        }
+        assert_eq!([Some(1), Some(1)].map(|it| brake.admit(it).is_ok()), [true, false]);
     }
 }

@@ -10,12 +10,9 @@ use std::{
 use async_trait::async_trait;
 use flatplane_object::{Id, Kind, Object};
 use flatplane_plan::{Outcomes, ReadError, Reader};
-use futures::FutureExt;
+use futures::{FutureExt, future::join};
 use parking_lot::Mutex;
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::Instant,
-};
+use tokio::time::Instant;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{Instrument, field::Empty};
 
@@ -29,6 +26,7 @@ use crate::{
     pace::{Pace, Stir},
     queue::{Cause, Queue},
     run::Record,
+    seat::{Seat, Seats},
 };
 
 /// Brings the objects of one kind, its owners, to what they ask for.
@@ -138,31 +136,32 @@ impl Worker {
 
     /// Runs the owners that come due, up to `concurrency` at once, until stopped.
     pub(crate) async fn dispatch(self: Arc<Self>, engine: Engine, concurrency: usize) {
-        let permits = Arc::new(Semaphore::new(concurrency));
-        let dispatch = async {
-            while let Ok(permit) = permits.clone().acquire_owned().await {
-                let owner = self.queue.next().await;
-                if self.controller.heeds_brake() {
-                    engine.0.brake.lets_run().await;
-                }
-                let span = tracing::warn_span!(parent: None, "reconcile", controller = self.controller.name(), %owner, otel.status_code = Empty);
-                let run = self.clone().run(engine.clone(), owner.clone(), permit).instrument(span);
-                let (stop, store) = (self.stop.clone(), engine.0.store.clone());
-                // A run must not outlive its controller: a successor may be at work on the same owner.
-                engine.0.tasks.spawn(async move {
-                    if stop.run_until_cancelled(run).await.is_none() {
-                        store.abandon(&owner);
-                    }
-                });
-            }
-        };
-        engine.0.stop.run_until_cancelled(self.stop.run_until_cancelled(dispatch)).await;
+        let [bulk, fresh] = Seats::new(concurrency).map(|seats| self.serve(&engine, seats));
+        engine.0.stop.run_until_cancelled(self.stop.run_until_cancelled(join(bulk, fresh))).await;
     }
 
-    async fn run(self: Arc<Self>, engine: Engine, id: Id, permit: OwnedSemaphorePermit) {
+    async fn serve(self: &Arc<Self>, engine: &Engine, seats: Seats) {
+        loop {
+            let (owner, seat) = seats.fill(self.queue.next(seats.lane)).await;
+            if self.controller.heeds_brake() {
+                engine.0.brake.lets_run().await;
+            }
+            let span = tracing::warn_span!(parent: None, "reconcile", controller = self.controller.name(), %owner, otel.status_code = Empty);
+            let run = self.clone().run(engine.clone(), owner.clone(), seat).instrument(span);
+            let (stop, store) = (self.stop.clone(), engine.0.store.clone());
+            // A run must not outlive its controller: a successor may be at work on the same owner.
+            engine.0.tasks.spawn(async move {
+                if stop.run_until_cancelled(run).await.is_none() {
+                    store.abandon(&owner);
+                }
+            });
+        }
+    }
+
+    async fn run(self: Arc<Self>, engine: Engine, id: Id, seat: Seat) {
         let (began, at, wakes) = (Instant::now(), jiff::Timestamp::now(), self.queue.take_wakes(&id));
-        let owner = Some((id.clone(), self.controller.clone()));
-        let run = Run { engine: engine.clone(), owner, record: Mutex::default(), permit: Mutex::new(Some(permit)) };
+        let (owner, lane) = (Some((id.clone(), self.controller.clone())), seat.lane);
+        let run = Run { engine: engine.clone(), owner, record: Mutex::default(), seat };
         let mut memory = self.memories.lock().remove(&id).unwrap_or_default();
         let standalone = self.controller.is_standalone();
         let owner = if standalone { Ok(Some(Arc::new(Object::new(&id)))) } else { run.get(&id).await };
@@ -174,7 +173,7 @@ impl Worker {
                 engine.0.forecast.iter().for_each(|forecast| forecast.forget(self.controller.name(), Some(&id)));
                 engine.0.store.settle(&id, &HashSet::new());
                 self.queue.circuits(|circuits| circuits.forget(&id));
-                return self.queue.finish(&id, |causes, _| (!causes.is_empty()).then_some(Duration::ZERO));
+                return self.queue.finish(&id, |causes, _| ((!causes.is_empty()).then_some(Duration::ZERO), lane));
             }
             Err(error) => Err(error.into()),
         };
@@ -195,10 +194,15 @@ impl Worker {
         memory.waiter = std::mem::take(&mut record.outside).wake(&self.queue, &id);
         engine.0.store.settle(&id, &record.interests);
         self.queue.finish(&id, |causes, circuits| {
-            let stir = causes.iter().map(|cause| stir(&id, cause, &record, circuits)).max().unwrap_or(Stir::Nothing);
+            // What its own writes call for is more of the same work, and stays in its lane.
+            let stirs = causes.iter().map(|(cause, asked)| match stir(&id, cause, &record, circuits) {
+                Stir::Outside => (Stir::Outside, *asked),
+                other => (other, lane),
+            });
+            let (stir, lane) = stirs.max().unwrap_or((Stir::Nothing, lane));
             let delay = memory.pace.next(&result, record.deadline, stir);
             if memory.pace.spins() {
-                let own = causes.into_iter().filter(|cause| record.stir(cause) == Stir::OwnWrite);
+                let own = causes.into_keys().filter(|cause| record.stir(cause) == Stir::OwnWrite);
                 // A child says more than the owner's status, which may only follow it.
                 let culprit = own.filter_map(Cause::into_edit).min_by_key(|edit| (edit.id == id, edit.id.clone()));
                 culprit.into_iter().for_each(|culprit| circuits.open(&id, culprit));
@@ -209,7 +213,7 @@ impl Worker {
                 );
             }
             self.memories.lock().insert(id.clone(), memory);
-            delay
+            (delay, lane)
         });
     }
 
@@ -242,7 +246,7 @@ impl Worker {
             }
         };
         if is_real && !events.is_empty() && !run.is_dry() {
-            events::publish(&run.engine, self.controller.name(), &owner, &events).await;
+            run.seat.wait_for_server(events::publish(run, self.controller.name(), &owner, &events)).await;
         }
         result
     }

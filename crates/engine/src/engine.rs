@@ -13,25 +13,22 @@ use std::{
 use flatplane_object::{Id, Kind, Labels};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
-use tokio::{
-    sync::{Semaphore, watch},
-    time::timeout,
-};
+use tokio::{sync::watch, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Api, Candidate, Controller, Failure, Forecast, Health, LeaseLost, Outlook, Reconcile, Run,
     brake::Brake,
     controller::Worker,
+    executor::Gate,
     lease::{Election, Fence},
     metrics::{Levels, Metrics, of_controller},
-    queue::{Cause, Queues},
+    queue::{Cause, Lane, Queues},
+    seat::Seat,
     simulation::World,
     store::{Interest, Store},
 };
 
-/// More writes than this in flight make an API server no faster, and its watches later.
-const CONCURRENT_WRITES: usize = 16;
 /// How long a shutdown waits for runs to end, and then for the lease to be released. A run can be cut off anywhere.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -49,7 +46,7 @@ pub(crate) struct Shared {
     pub(crate) world: Option<Mutex<World>>,
     pub(crate) brake: Brake,
     pub(crate) metrics: Metrics,
-    pub(crate) write_permits: Semaphore,
+    pub(crate) gate: Gate,
     pub(crate) tasks: TaskTracker,
     /// Whether events are kept out of the namespace `default`.
     pub(crate) restricts_events: AtomicBool,
@@ -111,7 +108,7 @@ impl Engine {
             world,
             brake: Brake::new(),
             metrics,
-            write_permits: Semaphore::new(CONCURRENT_WRITES),
+            gate: Gate::new(),
             tasks: TaskTracker::new(),
             restricts_events: AtomicBool::new(false),
             has_started: AtomicBool::new(false),
@@ -267,7 +264,7 @@ impl Engine {
         shared.workers.lock().insert(worker.controller.name().to_owned(), worker.clone());
         shared.queues.0.write().insert(kind.clone(), worker.queue.clone());
         if worker.controller.is_standalone() {
-            worker.queue.wake(&kind.named(worker.controller.name()), Cause::Other);
+            worker.queue.wake(&kind.named(worker.controller.name()), Cause::Other, Lane::Fresh);
         } else {
             shared.store.manage(&kind);
         }
@@ -306,7 +303,7 @@ impl Engine {
 
     /// A run for work that is done once and has no owner. It reads live.
     pub fn once(&self) -> Run {
-        Run { engine: self.clone(), owner: None, record: Mutex::default(), permit: Mutex::default() }
+        Run { engine: self.clone(), owner: None, record: Mutex::default(), seat: Seat::default() }
     }
 
     /// Lets [`Self::once`] write although the engine does not run, and so has no lease.

@@ -9,7 +9,7 @@ use std::{
 use flatplane_object::{Object, object};
 use flatplane_plan::{Action, Event, Plan, Reader};
 
-use crate::Engine;
+use crate::Run;
 
 /// More than this many from one run would bury the others, and hold up the owner.
 const MOST_PER_RUN: usize = 25;
@@ -37,8 +37,9 @@ impl Told {
     }
 }
 
-pub(crate) async fn publish(engine: &Engine, controller: &str, owner: &Object, events: &[Event]) {
-    let run = engine.once();
+pub(crate) async fn publish(of: &Run, controller: &str, owner: &Object, events: &[Event]) {
+    let (engine, mut run) = (of.engine(), of.engine().once());
+    run.seat.lane = of.seat.lane;
     // These are read outside the owner's run, which must not wake for them.
     let mut others = BTreeMap::new();
     for id in events.iter().filter_map(|event| event.about.as_ref()) {

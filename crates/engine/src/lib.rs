@@ -29,6 +29,7 @@ mod pace;
 mod queue;
 mod run;
 mod schemas;
+mod seat;
 mod simulation;
 mod store;
 

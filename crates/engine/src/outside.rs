@@ -9,7 +9,7 @@ use futures::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::queue::{Cause, Queue};
+use crate::queue::{Cause, Lane, Queue};
 
 /// Ends when something has changed. Whoever made it looks for the change only while it is awaited.
 pub type Change = Shared<BoxFuture<'static, ()>>;
@@ -38,7 +38,7 @@ impl Outside {
         let (queue, owner) = (Arc::downgrade(queue), owner.clone());
         Some(AbortOnDropHandle::new(tokio::spawn(async move {
             let (name, ..) = select_all(self.0.into_iter().map(|(name, change)| change.map(|()| name))).await;
-            queue.upgrade().inspect(|queue| queue.wake(&owner, Cause::Outside(name)));
+            queue.upgrade().inspect(|queue| queue.wake(&owner, Cause::Outside(name), Lane::Bulk));
         })))
     }
 }

@@ -1,7 +1,7 @@
 //! The Queue: which owners are due, with no owner running twice at once and no wake lost.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashMap, VecDeque},
     sync::Arc,
     time::Duration,
 };
@@ -42,6 +42,19 @@ impl Cause {
     }
 }
 
+/// How urgent a run is. Each lane has its own line and its own seats, so that neither waits for the other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Lane {
+    /// What many owners have to do at once, or no change has asked for: a roll-out, a start, a TTL, a retry.
+    Bulk,
+    /// The answer to a change that concerns few owners.
+    #[default]
+    Fresh,
+}
+
+/// The wakes that came during a run.
+pub(crate) type Causes = HashMap<Cause, Lane>;
+
 /// The queue of each kind that has a controller.
 #[derive(Default)]
 pub(crate) struct Queues(pub(crate) RwLock<HashMap<Kind, Arc<Queue>>>);
@@ -49,13 +62,14 @@ pub(crate) struct Queues(pub(crate) RwLock<HashMap<Kind, Arc<Queue>>>);
 #[derive(Default)]
 pub(crate) struct Queue {
     state: Mutex<State>,
-    arrived: Notify,
+    /// For each lane.
+    arrived: [Notify; 2],
 }
 
 #[derive(Default)]
 struct State {
-    /// The owners whose phase is `Due`, oldest first.
-    due: VecDeque<Id>,
+    /// The owners that are due in each lane, oldest first, and some that have since moved to the other.
+    due: [VecDeque<Id>; 2],
     /// An owner that is not here is idle.
     owners: HashMap<Id, Phase>,
     circuits: Circuits,
@@ -64,29 +78,35 @@ struct State {
 }
 
 enum Phase {
-    Due,
-    /// With the wakes that have come since it started.
-    Running(HashSet<Cause>),
-    Sleeping {
-        until: Instant,
-        _timer: AbortOnDropHandle<()>,
-    },
+    Due(Lane),
+    Running(Causes),
+    Sleeping { until: Instant, _timer: AbortOnDropHandle<()> },
+}
+
+impl Lane {
+    fn of<T>(self, [bulk, fresh]: &[T; 2]) -> &T {
+        if self == Self::Bulk { bulk } else { fresh }
+    }
+
+    fn of_mut<T>(self, [bulk, fresh]: &mut [T; 2]) -> &mut T {
+        if self == Self::Bulk { bulk } else { fresh }
+    }
 }
 
 impl Queues {
-    pub(crate) fn wake(&self, owner: &Id, cause: Cause) {
+    pub(crate) fn wake(&self, owner: &Id, cause: Cause, lane: Lane) {
         if let Some(queue) = self.0.read().get(&owner.kind) {
-            queue.wake(owner, cause);
+            queue.wake(owner, cause, lane);
         }
     }
 }
 
 impl Queue {
     pub(crate) fn new(circuits: Circuits) -> Self {
-        Self { state: Mutex::new(State { circuits, ..State::default() }), arrived: Notify::new() }
+        Self { state: Mutex::new(State { circuits, ..State::default() }), arrived: Default::default() }
     }
 
-    pub(crate) fn wake(self: &Arc<Self>, owner: &Id, cause: Cause) {
+    pub(crate) fn wake(self: &Arc<Self>, owner: &Id, cause: Cause, lane: Lane) {
         let state = &mut *self.state.lock();
         let (known, wake) = (state.wakes.entry(owner.clone()).or_default(), Wake::from(&cause));
         if known.len() < journal::NAMED && !known.contains(&wake) {
@@ -95,20 +115,22 @@ impl Queue {
         let sleeps_until = match state.owners.get_mut(owner) {
             // Whether it is the run's own write is known only at its end.
             Some(Phase::Running(causes)) => {
-                causes.insert(cause);
+                causes.insert(cause, lane);
                 return;
             }
-            Some(Phase::Due) => {
-                cause.into_edit().inspect(|edit| _ = state.circuits.admits(owner, edit));
+            Some(Phase::Due(current)) => {
+                if cause.into_edit().is_none_or(|edit| state.circuits.admits(owner, &edit)) && lane > *current {
+                    self.make_due(state, owner, lane);
+                }
                 return;
             }
             Some(Phase::Sleeping { until, .. }) => Some(*until),
             None => None,
         };
         if cause.into_edit().is_none_or(|edit| state.circuits.admits(owner, &edit)) {
-            self.make_due(state, owner);
+            self.make_due(state, owner, lane);
         } else if state.circuits.due(owner) != sleeps_until {
-            self.schedule(state, owner, sleeps_until);
+            self.schedule(state, owner, sleeps_until, Lane::Bulk);
         }
     }
 
@@ -121,47 +143,51 @@ impl Queue {
         with(&mut self.state.lock().circuits)
     }
 
-    /// Waits for an owner that is due, which then runs until [`Self::finish`].
-    pub(crate) async fn next(&self) -> Id {
+    /// Waits for an owner that is due in `lane`, which then runs until [`Self::finish`].
+    pub(crate) async fn next(&self, lane: Lane) -> Id {
         loop {
             {
                 let mut state = self.state.lock();
-                if let Some(owner) = state.due.pop_front() {
-                    state.owners.insert(owner.clone(), Phase::Running(HashSet::new()));
-                    state.circuits.begin_run(&owner);
-                    return owner;
+                while let Some(owner) = lane.of_mut(&mut state.due).pop_front() {
+                    if matches!(state.owners.get(&owner), Some(Phase::Due(due)) if *due == lane) {
+                        state.owners.insert(owner.clone(), Phase::Running(Causes::new()));
+                        state.circuits.begin_run(&owner);
+                        return owner;
+                    }
                 }
             }
-            self.arrived.notified().await;
+            lane.of(&self.arrived).notified().await;
         }
     }
 
-    /// Ends a run. `next` is given the wakes that came during it, and says when the next is due.
+    /// Ends a run. `next` is given the wakes that came during it, and says when the next is due, and in which lane if
+    /// that is at once.
     pub(crate) fn finish(
         self: &Arc<Self>,
         owner: &Id,
-        next: impl FnOnce(HashSet<Cause>, &mut Circuits) -> Option<Duration>,
+        next: impl FnOnce(Causes, &mut Circuits) -> (Option<Duration>, Lane),
     ) {
         let state = &mut *self.state.lock();
         let Some(Phase::Running(causes)) = state.owners.remove(owner) else { return };
-        let wanted = next(causes, &mut state.circuits).and_then(|delay| Instant::now().checked_add(delay));
+        let (delay, lane) = next(causes, &mut state.circuits);
+        let wanted = delay.and_then(|delay| Instant::now().checked_add(delay));
         // The run has seen to what came during it, unless another follows at once.
         if wanted.is_none_or(|at| at > Instant::now()) {
             state.wakes.remove(owner);
         }
-        self.schedule(state, owner, wanted);
+        self.schedule(state, owner, wanted, lane);
     }
 
     /// Has the owner run when that is `wanted`, or when its circuit asks for it.
-    fn schedule(self: &Arc<Self>, state: &mut State, owner: &Id, wanted: Option<Instant>) {
+    fn schedule(self: &Arc<Self>, state: &mut State, owner: &Id, wanted: Option<Instant>, lane: Lane) {
         let Some(until) = wanted.into_iter().chain(state.circuits.due(owner)).min() else { return };
         if until <= Instant::now() {
-            return self.make_due(state, owner);
+            return self.make_due(state, owner, lane);
         }
         let (queue, sleeper) = (Arc::downgrade(self), owner.clone());
         let timer = tokio::spawn(async move {
             tokio::time::sleep_until(until).await;
-            queue.upgrade().inspect(|queue| queue.wake(&sleeper, Cause::Due));
+            queue.upgrade().inspect(|queue| queue.wake(&sleeper, Cause::Due, Lane::Bulk));
         });
         state.owners.insert(owner.clone(), Phase::Sleeping { until, _timer: AbortOnDropHandle::new(timer) });
     }
@@ -169,13 +195,14 @@ impl Queue {
     /// How many owners are due, and how many are running.
     pub(crate) fn load(&self) -> [usize; 2] {
         let state = self.state.lock();
-        [state.due.len(), state.owners.values().filter(|phase| matches!(phase, Phase::Running(_))).count()]
+        let count = |is_it: fn(&&Phase) -> bool| state.owners.values().filter(is_it).count();
+        [count(|phase| matches!(phase, Phase::Due(_))), count(|phase| matches!(phase, Phase::Running(_)))]
     }
 
-    fn make_due(&self, state: &mut State, owner: &Id) {
-        state.owners.insert(owner.clone(), Phase::Due);
-        state.due.push_back(owner.clone());
-        self.arrived.notify_one();
+    fn make_due(&self, state: &mut State, owner: &Id, lane: Lane) {
+        state.owners.insert(owner.clone(), Phase::Due(lane));
+        lane.of_mut(&mut state.due).push_back(owner.clone());
+        lane.of(&self.arrived).notify_one();
     }
 }
 

@@ -3,7 +3,6 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
-    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -11,7 +10,6 @@ use flatplane_object::{Id, Kind, Object, Selector};
 use flatplane_plan::{Deadline, Event, Hold, ReadError, Reader};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tokio::sync::OwnedSemaphorePermit;
 
 use crate::{
     Controller, Effect, Engine, Health, Reconcile,
@@ -21,13 +19,11 @@ use crate::{
     forecast::Draft,
     outside::{Change, Outside},
     pace::Stir,
-    queue::Cause,
+    queue::{Cause, Lane},
     schemas::PUBLISHING_TIME,
+    seat::Seat,
     store::{Entry, Interest, Store, Version},
 };
-
-/// A run that has waited this long on something outside gives its place to another.
-const PATIENCE: Duration = Duration::from_millis(500);
 
 /// A controller's way to read and write during one reconcile.
 pub struct Run {
@@ -35,7 +31,7 @@ pub struct Run {
     /// `None` for work that is done once, whose reads wake nobody.
     pub(crate) owner: Option<(Id, Arc<dyn Controller>)>,
     pub(crate) record: Mutex<Record>,
-    pub(crate) permit: Mutex<Option<OwnedSemaphorePermit>>,
+    pub(crate) seat: Seat,
 }
 
 /// What a run has done so far.
@@ -159,12 +155,7 @@ impl Run {
     ///
     /// Invariant: faults stay local. However many owners wait on one slow function, the others still get their turn.
     pub async fn wait_for<T>(&self, future: impl Future<Output = T>) -> T {
-        let mut future = std::pin::pin!(future);
-        if let Ok(output) = tokio::time::timeout(PATIENCE, &mut future).await {
-            return output;
-        }
-        self.permit.lock().take();
-        future.await
+        self.seat.wait_outside(future).await
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {
@@ -200,9 +191,12 @@ impl Run {
         if let Some(world) = &self.engine.0.world {
             return self.simulated_get(world, &id).await;
         }
-        let Some(entry) = (followed && from_store).then(|| self.store().get(&id)).flatten() else {
-            return self.read_live(&id).await;
+        let stored = match self.seat.lane {
+            _ if !(followed && from_store) => None,
+            Lane::Fresh => self.store().get(&id),
+            Lane::Bulk => self.store().get_when_listed(&id).await,
         };
+        let Some(entry) = stored else { return self.read_live(&id).await };
         self.count_read(true);
         self.open(&entry, &resource).map(Some)
     }

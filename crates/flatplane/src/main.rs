@@ -156,7 +156,7 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn run() -> ExitCode {
-    let matches = examples::attach(Cli::command()).get_matches();
+    let matches = examples::attach(Cli::command()).try_get_matches().unwrap_or_else(|error| misused(&error));
     let Cli { logging, command, version: () } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let audience = match command {
         Command::Core(_) | Command::Rbac(_) | Command::Serverless(_) => logging::Audience::Operator,
@@ -167,6 +167,16 @@ async fn run() -> ExitCode {
         eprintln!("error: {}", describe(&error));
         if error.is::<render::FatalResult>() { ExitCode::from(render::FatalResult::STATUS) } else { ExitCode::FAILURE }
     })
+}
+
+/// Exits as clap does, with 2, but for `plan`, whose 2 says that there are changes.
+fn misused(error: &clap::Error) -> ! {
+    let matches = Cli::command().ignore_errors(true).try_get_matches();
+    if error.use_stderr() && matches.is_ok_and(|matches| matches.subcommand_name() == Some("plan")) {
+        _ = error.print();
+        std::process::exit(1);
+    }
+    error.exit()
 }
 
 async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {

@@ -42,6 +42,22 @@ fn children(rng: &mut Rng, world: &World, prefix: &str, depth: u8) -> Value {
     all.into()
 }
 
+/// The Composition of `kind`, with a step that gives each child this number as a label.
+fn stamping(world: &World, kind: &str, number: u64) -> Object {
+    let stamp = format!(
+        "for child in rsp.desired.resources.values():\n    child.resource[\"metadata\"][\"labels\"] = {{\"edition\": \"{number}\"}}\n"
+    );
+    world.composition(kind, kind, [python("script", MIRROR), python("stamp", &stamp)])
+}
+
+/// Waits until each composite of `kind` has another revision than `before`.
+fn moved(world: &World, before: &BTreeMap<String, Object>, kind: &str) {
+    let revision = |it: &Object| it.get(&["spec", "crossplane", "compositionRevisionRef"]).cloned();
+    for composite in before.values().filter(|it| it.kind().name() == kind) {
+        world.wait(&composite.id(), |now| revision(now) != revision(composite));
+    }
+}
+
 fn census(world: &World) -> BTreeMap<String, Object> {
     let kinds = [Kind::new("v1", "ConfigMap"), world.kind("Disk"), world.kind("Part"), world.kind("App")];
     let listed = kinds.iter().flat_map(|kind| {
@@ -115,12 +131,18 @@ fn the_controller_does_what_was_planned() {
     world.define_plain("Disk");
     let (mut before, mut verbs) = (BTreeMap::new(), std::collections::BTreeSet::new());
     for case in 0..cases {
-        let app = composite(&world, "App", "app", children(rng, &world, "app", 2));
-        let prediction = predicted(&plan_json(std::slice::from_ref(&app)));
+        let edit = match (case % 4 == 3).then(|| ["App", "Part"][rng.usize(..2)]) {
+            Some(kind) => stamping(&world, kind, case),
+            None => composite(&world, "App", "app", children(rng, &world, "app", 2)),
+        };
+        let mut prediction = predicted(&plan_json(std::slice::from_ref(&edit)));
         assert_eq!(census(&world), before, "the plan wrote something");
-        world.apply(&app);
+        world.apply(&edit);
+        if prediction.remove(&format!("Composition {}", edit.name())).is_some() {
+            moved(&world, &before, edit.text(&["spec", "compositeTypeRef", "kind"]).unwrap());
+        }
         let after = settled(&world);
-        assert_eq!(prediction, happened(&before, &after), "case {case} of seed {seed}: {}", app.as_value());
+        assert_eq!(prediction, happened(&before, &after), "case {case} of seed {seed}: {}", edit.as_value());
         verbs.extend(prediction.into_values().map(|(verb, _)| verb));
         before = after;
     }

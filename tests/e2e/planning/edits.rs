@@ -92,6 +92,22 @@ fn refusals_waits_and_secrets_are_shown_as_such() {
     assert_eq!(status, 0);
     assert_mentions(&text, &["Waiting\n  App refused/app: deletion: Deleting db", "approve-deletion="]);
 
+    // No provider makes the disk ready, so what replaces the key is not created, and the key stays.
+    let late = annotated(config_map("late", json!({})), "depends-on", "unready");
+    let unready = json!({"apiVersion": "refused.test/v1", "kind": "Part", "metadata": {"name": "unready"}, "spec": {"crossplane": {"compositionRef": {"name": "none"}}}});
+    let children = json!({"disk": disk(1), "db": db, "unready": unready, "late": late});
+    let text = plan(&[composite(&world, "App", "app", children)], &[]).1;
+    assert_mentions(&text, &["key: Secret refused/key is deleted once late is applied"]);
+
+    // The value that a file replaces is as secret as the new one.
+    let plain = |value: &str| object! {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "plain", "namespace": "refused"}, "stringData": {"key": value}};
+    let reader = |value: &str| object! {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "copy", "namespace": "refused"}, "data": {"url": format!("db://{value}@host")}};
+    [plain("an old passphrase"), reader("an old passphrase")].iter().for_each(|object| _ = world.apply(object));
+    let text = plan(&[plain("a new passphrase"), reader("a new passphrase")], &[]).1;
+    assert!(text.contains("data.url") && !text.contains("passphrase"), "{text}");
+
+    let (status, text) = plan(&[], &["--detailed-exitcode", "--output=xml"]);
+    assert!(status == 1 && text.contains("invalid value 'xml'"), "{text}");
     let mut invalid = composite(&world, "App", "app", json!({}));
     invalid.set(&["spec", "crossplane", "compositionUpdatePolicy"], "Sometimes");
     for (object, why) in [(invalid, "Unsupported value"), (Object::new(&world.id("Nothing", "a")), "has no kind")] {
@@ -137,8 +153,9 @@ if rsp.desired.resources["map"].ready == fnv1.READY_TRUE:
     // As kubectl leaves it.
     let claim = |spec: Value| object! {"apiVersion": "inputs.test/v1", "kind": "Base", "metadata": {"name": "db"}, "spec": spec};
     let mut applied = claim(json!({"size": "1", "unit": "GB"}));
+    applied.set(&["metadata"], json!({"name": "db", "namespace": "inputs", "labels": {"team": "a"}}));
     let copy = applied.as_value().to_string();
-    applied.set(&["metadata"], json!({"name": "db", "namespace": "inputs", "annotations": {"kubectl.kubernetes.io/last-applied-configuration": copy}}));
+    applied.set(&["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"], copy);
     eventually(|| world.create(&applied));
     world.wait_for(&world.map("base"), "/data/zone", "north");
 
@@ -147,11 +164,16 @@ if rsp.desired.resources["map"].ready == fnv1.READY_TRUE:
         &text,
         &["update Base inputs/db", "update XBase db-", "- spec.unit", "~ data.unit: \"GB\" → \"\"", "~ data.size"],
     );
+    assert_mentions(&text, &["- metadata.labels"]);
     assert_eq!(
         headings(&plan_json(&[environment("south")])),
         ["update EnvironmentConfig inputs", "update ConfigMap base"]
     );
     // The later release calls a ConfigMap ready.
     assert_eq!(headings(&plan_json(&[ready("v0.7.0")])), ["create ConfigMap late", "update Function inputs-ready"]);
+    let mut pinning = world.exists(&flatplane_api::composition::kind().named("inputs-xbase"));
+    pinning.set(&["metadata", "annotations", flatplane_api::pin::ANNOTATION], "readiness=v0.7.0");
+    let both = plan_json(&[ready("v0.7.0"), pinning]);
+    assert_eq!((&both["errors"], headings(&both)[0].as_str()), (&json!([]), "create ConfigMap late"));
     assert_eq!(world.list(&Kind::new("v1", "ConfigMap"), Some("inputs"), "fieldSelector=metadata.name=late"), []);
 }

@@ -139,4 +139,9 @@ fn uninstalling_removes_the_webhook_that_fails_closed_and_no_crd() {
     ready_pods("release=crossplane", 0);
     assert_eq!(crds().unwrap(), before);
     world.assert_alive(&widget);
+
+    // Deleted, an aggregated role could come back without Helm's labels, and block the next installation.
+    let release = kubectl(&["get", "clusterrole/crossplane", "-o=jsonpath={.metadata.annotations}"]).unwrap();
+    assert_mentions(&release, &["meta.helm.sh/release-name"]);
+    world.plane.restore();
 }

@@ -70,7 +70,7 @@ impl Planned {
             next.set_condition(&condition.observing(&live), time);
         }
         plan.stage(Action::update(&live, next, Part::Status).map(|update| update.to("update claim status")));
-        Status { plan, problem }
+        Status { plan, problem, is_provisional: false }
     }
 
     fn failed_write(&self, outcomes: &Outcomes) -> Option<Problem> {

@@ -67,6 +67,7 @@ fn cautious_stages(caution: Caution, referents: Vec<Referent>, missing: &[&str],
         Action::Update { live, .. } => format!("unlabel {}", live.name()),
         Action::Delete { live, .. } => format!("delete {}", live.name()),
         Action::Patch { live, patch, .. } if patch.text(MARK).is_some() => format!("mark {}", live.name()),
+        Action::Patch { live, .. } if write.purpose.starts_with("orphan") => format!("orphan {}", live.name()),
         Action::Patch { live, .. } => format!("unmark {}", live.name()),
         other => panic!("{other:?}"),
     };
@@ -108,6 +109,13 @@ fn only_what_is_controlled_and_wanted_by_no_key_is_deleted() {
 #[test]
 fn a_replaced_object_stays_referred_to_until_its_successor_is_applied() {
     assert_eq!(stages(vec![existing("a")], &[], &[child("a", "b")]), ["refer to a b", "apply b", "refer to b"]);
+}
+
+#[test]
+fn a_replaced_object_with_a_guard_is_orphaned_before_its_reference_goes() {
+    let mut guarded = existing("a");
+    Arc::make_mut(&mut guarded.object).set(&["metadata", "annotations", guard::POLICY_ANNOTATION], "Approve");
+    assert_eq!(stages(vec![guarded], &[], &[child("a", "b")]), ["refer to a b", "apply b", "orphan a", "refer to b"]);
 }
 
 fn marked(key: &str) -> Referent {

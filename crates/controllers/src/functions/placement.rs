@@ -113,6 +113,12 @@ impl Resolver {
     pub(super) async fn pinned(&self, function: &Object, pin: &str, run: &Run) -> Found<Runtime> {
         let revisions = revisions(function, run).await?;
         let Some(revision) = pin::find(&revisions, pin) else {
+            // In a plan nobody makes the revision of an edited package.
+            if run.engine().is_dry() && pin::names(pin, function.text(&["spec", "package"]).unwrap_or_default()) {
+                let substitute = self.substitutes.lock().get(function.name()).cloned();
+                let Some(substitute) = substitute else { return self.runtime(function, run).await };
+                return Ok(Ok(Runtime::Substitute(substitute)));
+            }
             let known = revisions.iter().map(|it| format!("{} ({})", it.name(), it.text(IMAGE).unwrap_or_default()));
             let known = known.collect::<Vec<_>>().join(", ");
             return Ok(Err(format!("the step pins {pin}, and its revisions are: {known}").into()));

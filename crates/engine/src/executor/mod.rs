@@ -1,8 +1,10 @@
 //! The Executor: the only code that writes.
 
 mod dry;
+mod gate;
 mod rehearsal;
 mod request;
+mod send;
 mod simulated;
 mod standing;
 mod verdicts;
@@ -21,14 +23,14 @@ use flatplane_plan::{
 use futures::future::join_all;
 use tracing::Instrument;
 
-pub(crate) use self::verdicts::Verdicts;
+pub(crate) use self::{gate::Gate, verdicts::Verdicts};
 use self::{request::Request, verdicts::WriteKey};
 use crate::{
     Run,
-    api::{self, ApiError, Resource},
+    api::{ApiError, Resource},
     journal,
     queue::Cause,
-    store::{Entry, Interest},
+    store::Interest,
 };
 
 impl Run {
@@ -94,7 +96,6 @@ impl Run {
                 return Ok(live.cloned());
             }
             Ok(false) => {
-                self.pass_brake(write)?;
                 let span = tracing::info_span!("write", verb = request.verb(), object = %id);
                 self.send(&request, &resource, false).instrument(span).await
             }
@@ -157,17 +158,6 @@ impl Run {
         Ok(Some(object))
     }
 
-    fn pass_brake(&self, write: &Write) -> Result<(), WriteError> {
-        if !self.owner.as_ref().is_some_and(|(_, controller)| controller.heeds_brake()) {
-            return Ok(());
-        }
-        self.engine.0.brake.admit(write.deletions).map_err(|(why, release)| {
-            self.wake_on("the brake", &release);
-            self.record.lock().is_braked = true;
-            WriteError::Failed(why.to_owned())
-        })
-    }
-
     /// Invariant: no needless write, and no missed one. A write is skipped only when it is known to change nothing:
     /// by the kind's schema, or else because the server said so of this very object.
     async fn is_needless(&self, request: &Request<'_>, resource: &Resource, is_owner: bool) -> Result<bool, ApiError> {
@@ -204,30 +194,6 @@ impl Run {
     fn write_key(&self, id: &Id, part: Part) -> WriteKey {
         let form = self.store().catalog.definition(&id.kind).map(|crd| crd.since);
         BuildHasherDefault::<DefaultHasher>::default().hash_one((id, part, form))
-    }
-
-    async fn send(
-        &self,
-        request: &Request<'_>,
-        resource: &Resource,
-        dry_run: bool,
-    ) -> Result<(Arc<Entry>, Arc<Object>), ApiError> {
-        let engine = &self.engine.0;
-        let (path, body) = (request.path(dry_run), request.bytes(dry_run));
-        let api = request.user.map_or_else(|| Ok(engine.api.clone()), |user| engine.api.acting_as(user))?;
-        let _permit = engine.write_permits.acquire().await;
-        let bytes = api::patiently(|| async {
-            // Invariant: a dry engine writes nothing, whatever the fence says.
-            if !(if self.is_dry() { dry_run } else { engine.fence.is_open() }) {
-                return Err(ApiError::conflict("this process does not hold the lease"));
-            }
-            let labels = vec![("verb", request.verb().to_owned()), ("dry_run", dry_run.to_string())];
-            engine.metrics.writes.get_or_create(&labels).inc();
-            api.send(request.method(), &path, Some((request.content_type(), body.clone()))).await
-        });
-        let entry = Entry::new(&bytes.await?)?;
-        let object = entry.object(resource)?;
-        Ok((entry, object))
     }
 }
 

@@ -16,6 +16,7 @@ pub(super) struct Request<'a> {
     pub(super) live: Option<&'a Object>,
     pub(super) body: Object,
     pub(super) user: Option<&'a User>,
+    pub(super) deletions: Option<usize>,
     location: String,
 }
 
@@ -58,7 +59,7 @@ impl<'a> Request<'a> {
             (_, Part::Main) => path,
             (_, Part::Status) => format!("{path}/status"),
         };
-        Ok(Self { action, live, body, user: write.user.as_deref(), location })
+        Ok(Self { action, live, body, user: write.user.as_deref(), deletions: write.deletions, location })
     }
 
     pub(super) fn path(&self, dry_run: bool) -> String {

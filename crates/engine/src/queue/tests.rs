@@ -1,6 +1,9 @@
 use tokio::time::timeout;
 
-use super::*;
+use super::{
+    Lane::{Bulk, Fresh},
+    *,
+};
 use crate::{Breaker, metrics::CircuitCounters, store::Entry};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -9,33 +12,52 @@ fn owner(name: &str) -> Id {
     Kind::new("test/v1", "Owner").named(name)
 }
 
+async fn next(queue: &Queue) -> Id {
+    tokio::select! {
+        owner = queue.next(Fresh) => owner,
+        owner = queue.next(Bulk) => owner,
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fresh_change_takes_its_owner_out_of_the_bulk() {
+    let queue = Arc::new(Queue::default());
+    for (name, lane) in [("a", Bulk), ("b", Bulk), ("c", Bulk), ("b", Fresh), ("b", Bulk)] {
+        queue.wake(&owner(name), Cause::Other, lane);
+    }
+    assert_eq!(queue.load(), [3, 0]);
+    assert_eq!([queue.next(Fresh).await, queue.next(Bulk).await, queue.next(Bulk).await], ["b", "a", "c"].map(owner));
+    assert!(timeout(MINUTE, next(&queue)).await.is_err(), "each has run once");
+}
+
 #[tokio::test(start_paused = true)]
 async fn wakes_merge_and_wait_for_the_run_to_end() {
     let queue = Arc::new(Queue::default());
     for name in ["a", "b", "a"] {
-        queue.wake(&owner(name), Cause::Other);
+        queue.wake(&owner(name), Cause::Other, Fresh);
     }
-    assert_eq!([queue.next().await, queue.next().await], [owner("a"), owner("b")]);
+    assert_eq!([next(&queue).await, next(&queue).await], [owner("a"), owner("b")]);
     let cause = Cause::Changed(owner("child"), 7);
-    queue.wake(&owner("a"), cause.clone());
-    assert!(timeout(MINUTE, queue.next()).await.is_err(), "it is still running");
-    queue.finish(&owner("a"), |causes, _| (causes == HashSet::from([cause])).then_some(Duration::ZERO));
-    assert_eq!(queue.next().await, owner("a"));
+    queue.wake(&owner("a"), cause.clone(), Fresh);
+    assert!(timeout(MINUTE, next(&queue)).await.is_err(), "it is still running");
+    queue
+        .finish(&owner("a"), |causes, _| ((causes == Causes::from([(cause, Fresh)])).then_some(Duration::ZERO), Fresh));
+    assert_eq!(next(&queue).await, owner("a"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_deadline_wakes_unless_something_else_does_first() {
     let queue = Arc::new(Queue::default());
-    queue.wake(&owner("a"), Cause::Other);
-    queue.finish(&queue.next().await, |_, _| Some(MINUTE));
+    queue.wake(&owner("a"), Cause::Other, Fresh);
+    queue.finish(&next(&queue).await, |_, _| (Some(MINUTE), Fresh));
     let start = Instant::now();
-    queue.finish(&queue.next().await, |_, _| Some(MINUTE));
+    queue.finish(&next(&queue).await, |_, _| (Some(MINUTE), Fresh));
     assert_eq!(start.elapsed(), MINUTE);
 
-    queue.wake(&owner("a"), Cause::Other);
-    queue.finish(&queue.next().await, |_, _| None);
+    queue.wake(&owner("a"), Cause::Other, Fresh);
+    queue.finish(&next(&queue).await, |_, _| (None, Fresh));
     assert_eq!(start.elapsed(), MINUTE);
-    assert!(timeout(10 * MINUTE, queue.next()).await.is_err(), "the deadline was cancelled");
+    assert!(timeout(10 * MINUTE, next(&queue)).await.is_err(), "the deadline was cancelled");
 }
 
 fn edit(name: &str) -> Cause {
@@ -49,8 +71,8 @@ fn edit(name: &str) -> Cause {
 /// Wakes `a` and returns the seconds until it runs.
 async fn delay(queue: &Arc<Queue>, cause: Cause) -> u64 {
     let start = Instant::now();
-    queue.wake(&owner("a"), cause);
-    queue.finish(&queue.next().await, |_, _| None);
+    queue.wake(&owner("a"), cause, Fresh);
+    queue.finish(&next(queue).await, |_, _| (None, Fresh));
     start.elapsed().as_secs()
 }
 
@@ -77,7 +99,7 @@ async fn an_open_circuit_delays_only_what_keeps_changing_and_closes_by_itself() 
     assert_eq!(delay(&queue, edit("quiet")).await, 0);
     assert_eq!(delay(&queue, Cause::Other).await, 0);
 
-    queue.finish(&queue.next().await, |_, _| None);
+    queue.finish(&next(&queue).await, |_, _| (None, Fresh));
     assert_eq!((start.elapsed(), complaint()), (5 * MINUTE, None));
-    assert!(timeout(10 * MINUTE, queue.next()).await.is_err(), "it is at rest");
+    assert!(timeout(10 * MINUTE, next(&queue)).await.is_err(), "it is at rest");
 }

@@ -11,6 +11,7 @@ mod watch;
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
+    time::Duration,
 };
 
 pub(crate) use entry::{Entry, Version};
@@ -30,9 +31,14 @@ use crate::{
     api::Api,
     catalog::{Catalog, TypeName, type_name},
     metrics::Metrics,
-    queue::{Cause, Queues},
+    queue::{Cause, Lane, Queues},
     schemas::Schemas,
 };
+
+/// A change that wakes more owners than this is bulk work.
+const FEW: usize = 8;
+/// How long a read waits for a list's next page before it asks for itself.
+const NEXT_PAGE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Store {
     api: Api,
@@ -41,7 +47,7 @@ pub(crate) struct Store {
     queues: Arc<Queues>,
     metrics: Metrics,
     state: Mutex<State>,
-    /// Told whenever a watch's health changes.
+    /// Told whenever a watch's health changes, or its list has another page.
     pub(crate) health_changed: Notify,
 }
 
@@ -158,7 +164,7 @@ impl Store {
         let readers = state.kinds.get(&id.kind).into_iter().flat_map(|watched| watched.shelf.index.names.of(&name));
         let verdicts: Vec<_> = readers.map(|owner| (owner, entry(owner).map(|it| chosen(owner, &it.labels)))).collect();
         let woken = verdicts.iter().filter(|(_, verdict)| *verdict != Some(false));
-        woken.for_each(|(owner, _)| self.queues.wake(owner, Cause::Other));
+        self.wake(woken.map(|(owner, _)| ((*owner).clone(), Cause::Other)).collect());
         verdicts.iter().filter(|(_, verdict)| *verdict == Some(true)).count()
     }
 
@@ -184,6 +190,23 @@ impl Store {
     /// The object, if its kind has synced and it is here. A miss is not absence.
     pub(crate) fn get(&self, id: &Id) -> Option<Arc<Entry>> {
         self.synced(&id.kind, |shelf| shelf.get(&Name::of(id)))
+    }
+
+    /// The same, but it waits for the kind's first list to bring the object, which saves a request for each.
+    pub(crate) async fn get_when_listed(&self, id: &Id) -> Option<Arc<Entry>> {
+        loop {
+            let page = self.health_changed.notified();
+            let listed = {
+                let state = self.state.lock();
+                let first = state.kinds.get(&id.kind).filter(|it| it.health == Health::Starting && it.shelf.is_new());
+                first.map(|watched| watched.shelf.get(&Name::of(id)))
+            };
+            match listed {
+                None => return self.get(id),
+                Some(Some(entry)) => return Some(entry),
+                Some(None) => tokio::time::timeout(NEXT_PAGE, page).await.ok()?,
+            }
+        }
     }
 
     /// The chosen objects, if their kind has synced and they are all here.
@@ -260,7 +283,11 @@ impl Store {
     }
 
     fn wake(&self, wakes: Wakes) {
-        wakes.into_iter().for_each(|(owner, cause)| self.queues.wake(&owner, cause));
+        self.wake_in(if wakes.len() > FEW { Lane::Bulk } else { Lane::Fresh }, wakes);
+    }
+
+    fn wake_in(&self, lane: Lane, wakes: Wakes) {
+        wakes.into_iter().for_each(|(owner, cause)| self.queues.wake(&owner, cause, lane));
     }
 }
 

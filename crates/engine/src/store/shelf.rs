@@ -17,6 +17,9 @@ use super::{
 };
 use crate::{circuit::Edit, queue::Cause};
 
+/// What every child of a composite bears.
+const CHILD_LABEL: &str = "crossplane.io/composite";
+
 pub(super) type Wakes = Vec<(Id, Cause)>;
 
 #[derive(Debug)]
@@ -26,6 +29,8 @@ pub(super) struct Shelf {
     slots: BTreeMap<Name, Slot>,
     /// The selectors all of whose objects are here.
     complete: HashSet<Selector>,
+    /// The children that the first list brought before their owners had asked for them, as after a restart.
+    expected: HashSet<Name>,
     /// Every object of the kind is here.
     whole: bool,
     listing: Option<Listing>,
@@ -80,8 +85,13 @@ impl Slot {
 
 impl Shelf {
     pub(super) fn new(kind: Kind) -> Self {
-        let (index, slots, complete, journals) = Default::default();
-        Self { kind, index, slots, complete, whole: false, listing: None, lists: 0, journals }
+        let (index, slots, complete, expected, journals) = Default::default();
+        Self { kind, index, slots, complete, expected, whole: false, listing: None, lists: 0, journals }
+    }
+
+    /// Whether no list has finished yet.
+    pub(super) fn is_new(&self) -> bool {
+        self.lists == 0
     }
 
     /// The objects that are here.
@@ -91,7 +101,10 @@ impl Shelf {
 
     pub(super) fn add(&mut self, owner: &Id, interest: &Interest) {
         match interest {
-            Interest::Object(id) => self.index.names.add(Name::of(id), owner),
+            Interest::Object(id) => {
+                self.expected.remove(&Name::of(id));
+                self.index.names.add(Name::of(id), owner);
+            }
             Interest::Selection(selector) => self.index.selectors.add(selector.clone(), owner),
             Interest::Watch(_) | Interest::Type(_) => _ = self.index.monitors.insert(owner.clone()),
         }
@@ -221,6 +234,9 @@ impl Shelf {
     }
 
     pub(super) fn begin_list(&mut self) {
+        if !std::mem::take(&mut self.expected).is_empty() {
+            self.prune_all();
+        }
         self.listing = Some(Listing {
             selectors: self.index.selectors.keys().cloned().collect(),
             whole: self.index.managed,
@@ -231,7 +247,10 @@ impl Shelf {
 
     pub(super) fn listed(&mut self, entry: Arc<Entry>) -> Wakes {
         let name = entry.name.clone();
-        let wanted = self.slots.contains_key(&name) || self.index.wants(&name, Some(&entry));
+        let mut wanted = self.slots.contains_key(&name) || self.index.wants(&name, Some(&entry));
+        if !wanted && self.is_new() && entry.labels.contains_key(CHILD_LABEL) {
+            wanted = self.expected.insert(name.clone());
+        }
         let Some(listing) = self.listing.as_mut().filter(|_| wanted) else { return Wakes::new() };
         listing.listed.insert(name.clone());
         let outranked = listing.earlier.remove(&name);
@@ -294,19 +313,20 @@ impl Shelf {
     }
 
     fn prune(&mut self, name: &Name) {
-        if self.slots.get(name).is_some_and(|slot| !is_wanted(&self.index, name, slot)) {
+        if self.slots.get(name).is_some_and(|slot| !is_wanted(&self.index, &self.expected, name, slot)) {
             self.slots.remove(name);
+            self.expected.remove(name);
         }
     }
 
     fn prune_all(&mut self) {
-        self.slots.retain(|name, slot| is_wanted(&self.index, name, slot));
+        self.slots.retain(|name, slot| is_wanted(&self.index, &self.expected, name, slot));
     }
 }
 
-fn is_wanted(index: &Index, name: &Name, slot: &Slot) -> bool {
+fn is_wanted(index: &Index, expected: &HashSet<Name>, name: &Name, slot: &Slot) -> bool {
     match &slot.content {
-        Content::Present(entry) => index.wants(name, Some(entry)),
+        Content::Present(entry) => index.wants(name, Some(entry)) || expected.contains(name),
         Content::Unknown => index.wants(name, None),
         Content::Gone => index.names.of(name).next().is_some(),
     }

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{self, ApiError, Resource},
-    queue::Cause,
+    queue::{Cause, Lane},
 };
 
 /// The server ends each watch after about this long, so a longer silence means a dead connection.
@@ -150,8 +150,9 @@ impl Watch {
                     crds.insert(entry.name.name.clone());
                     self.catalogue(&entry, false);
                 }
-                self.change(|shelf| shelf.listed(entry));
+                self.change_in(Some(Lane::Bulk), |shelf| shelf.listed(entry));
             }
+            self.store.health_changed.notify_waiters();
             Ok(())
         };
         let version = self.store.api.list(resource, &Selector::all(self.kind.clone()), each_page).await?;
@@ -193,9 +194,16 @@ impl Watch {
     }
 
     fn change(&self, change: impl FnOnce(&mut Shelf) -> Wakes) {
+        self.change_in(None, change);
+    }
+
+    fn change_in(&self, lane: Option<Lane>, change: impl FnOnce(&mut Shelf) -> Wakes) {
         let mut state = self.store.state.lock();
         if let Some(watched) = state.kinds.get_mut(&self.kind).filter(|watched| watched.watch_serial == self.serial) {
-            self.store.wake(change(&mut watched.shelf));
+            match (lane, change(&mut watched.shelf)) {
+                (Some(lane), wakes) => self.store.wake_in(lane, wakes),
+                (None, wakes) => self.store.wake(wakes),
+            }
         }
     }
 

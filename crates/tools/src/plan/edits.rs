@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use flatplane_object::{Kind, Object};
 use flatplane_plan::{Action, Plan, Reader, diff, skip::Part};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Setting, simulation::Simulation};
 use crate::{Error, files::Source};
@@ -49,7 +49,9 @@ fn action(desired: Object, live: Option<Arc<Object>>, manager: Option<&str>) -> 
     match (manager.map(Arc::from), live) {
         (None, Some(live)) => {
             let mut patch = Value::from(desired.clone());
-            last.iter().for_each(|last| add_removals(&mut patch, diff::merge_patch(last, &desired).as_value()));
+            if let Some(last) = last {
+                add_removals(&mut patch, diff::merge_patch(&last, &desired).as_value(), last.as_value());
+            }
             Action::patch(&live, Object::from_value(patch).unwrap_or(desired))
         }
         (manager, live) => {
@@ -67,13 +69,18 @@ fn last_applier(live: &Object) -> Option<&str> {
     managers.filter(|(_, name)| !name.contains(".crossplane.io/")).max().map(|(_, name)| name)
 }
 
-fn add_removals(patch: &mut Value, changes: &Value) {
+/// Adds to `patch` the removals among the `changes` since the `last` apply.
+fn add_removals(patch: &mut Value, changes: &Value, last: &Value) {
     let (Some(fields), Some(changes)) = (patch.as_object_mut(), changes.as_object()) else { return };
     for (name, change) in changes {
         match fields.get_mut(name) {
-            Some(field) => add_removals(field, change),
+            Some(field) => add_removals(field, change, &last[name]),
             // kubectl removes only its own entries of these, and keeps its copy there.
-            None if ["annotations", "labels"].contains(&name.as_str()) => {}
+            None if ["annotations", "labels"].contains(&name.as_str()) => {
+                let own = last.get(name).and_then(Value::as_object).into_iter().flat_map(|entries| entries.keys());
+                let own: Value = own.map(|key| (key.as_str(), Value::Null)).collect();
+                fields.extend((own != json!({})).then(|| (name.clone(), own)));
+            }
             None => drop(fields.insert(name.clone(), Value::Null)),
         }
     }

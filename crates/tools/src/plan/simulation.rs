@@ -142,6 +142,7 @@ impl<'a> Simulation<'a> {
                 self.show(owner, effect).await?;
             }
             let really = self.engine.really(&id).await?;
+            really.iter().chain(&before).for_each(|object| self.redactor.hide_secret(object));
             self.changed.insert(id, really.into_iter().chain([after.clone()]).collect());
             news.extend(before.into_iter().chain([after]));
         }

@@ -49,6 +49,24 @@ fn version_of(shelf: &Shelf, object: &str) -> Option<Version> {
 }
 
 #[test]
+fn the_first_list_keeps_children_for_their_owners_to_come() {
+    let child = |name: &str, version: u64| {
+        let metadata = json!({"name": name, "resourceVersion": version.to_string(), "labels": {CHILD_LABEL: "app"}});
+        Entry::new(json!({"metadata": metadata}).to_string().as_bytes()).unwrap()
+    };
+    let mut shelf = shelf(&["asked", "deleted", "unasked"].map(|name| child(name, 1)));
+    shelf.watched(child("asked", 11), false);
+    shelf.watched(child("deleted", 12), true);
+    shelf.answered(shelf.moment(None), child("deleted", 1));
+    shelf.watched(child("later", 13), false);
+    let versions = |shelf: &Shelf| ["asked", "deleted", "unasked", "later"].map(|object| version_of(shelf, object));
+    assert_eq!(versions(&shelf), [Some(11), None, Some(1), None]);
+    shelf.add(&owner("app"), &Interest::Object(kind().named("asked")));
+    relist(&mut shelf, &[child("asked", 11), child("unasked", 1)], 20);
+    assert_eq!(versions(&shelf), [Some(11), None, None, None]);
+}
+
+#[test]
 fn keeps_only_what_someone_asked_for() {
     let mut shelf = shelf(&[entry("a", 1, "blue"), entry("b", 2, "red"), entry("c", 3, "blue")]);
     assert_eq!(["a", "b", "c"].map(|object| version_of(&shelf, object)), [Some(1), Some(2), None]);

@@ -1,0 +1,114 @@
+//! How many runs of one controller are under way, and how many of those are at work.
+//!
+//! A few runs keep the API server busy. More would only hold their objects parsed while they wait in line, and would
+//! stand before the next fresh change at a function. So each lane has few seats, and a run that waits gives its seat up.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
+
+use crate::queue::Lane;
+
+const BULK_SEATS: usize = 4;
+const FRESH_SEATS: usize = 8;
+/// A run that has waited this long on something outside leaves its seat,
+const BRIEF: Duration = Duration::from_millis(100);
+/// and after this long it no longer counts as under way.
+const LONG: Duration = Duration::from_millis(500);
+/// It does both when one request takes this long, its time in line included.
+const STUCK: Duration = Duration::from_secs(1);
+
+/// The seats of one lane.
+pub(crate) struct Seats {
+    pub(crate) lane: Lane,
+    at_work: Arc<Semaphore>,
+    /// Shared with the other lane.
+    under_way: Arc<Semaphore>,
+}
+
+/// A run's place. Work that is done once has the default, which takes up none.
+#[derive(Default)]
+pub(crate) struct Seat {
+    pub(crate) lane: Lane,
+    at_work: Mutex<Option<OwnedSemaphorePermit>>,
+    under_way: Mutex<Option<OwnedSemaphorePermit>>,
+}
+
+impl Seats {
+    /// Those of both lanes, which together have at most `concurrency` runs under way.
+    pub(crate) fn new(concurrency: usize) -> [Self; 2] {
+        let under_way = Arc::new(Semaphore::new(concurrency));
+        [(Lane::Bulk, BULK_SEATS), (Lane::Fresh, FRESH_SEATS)].map(|(lane, seats)| Self {
+            lane,
+            at_work: Arc::new(Semaphore::new(seats)),
+            under_way: under_way.clone(),
+        })
+    }
+
+    /// Waits for a free seat, and then for the `next` to take it.
+    pub(crate) async fn fill<T>(&self, next: impl Future<Output = T>) -> (T, Seat) {
+        let at_work = Mutex::new(self.at_work.clone().acquire_owned().await.ok());
+        let next = next.await;
+        let under_way = Mutex::new(self.under_way.clone().acquire_owned().await.ok());
+        (next, Seat { lane: self.lane, at_work, under_way })
+    }
+}
+
+impl Seat {
+    /// Waits for a function, a registry or the like.
+    pub(crate) async fn wait_outside<T>(&self, future: impl Future<Output = T>) -> T {
+        let future = after(BRIEF, || drop(self.at_work.lock().take()), future);
+        after(LONG, || self.leave(), future).await
+    }
+
+    /// Waits for the API server.
+    pub(crate) async fn wait_for_server<T>(&self, future: impl Future<Output = T>) -> T {
+        after(STUCK, || self.leave(), future).await
+    }
+
+    fn leave(&self) {
+        drop((self.at_work.lock().take(), self.under_way.lock().take()));
+    }
+}
+
+/// Awaits `future`, and does something meanwhile if it takes longer than `patience`.
+pub(crate) async fn after<T>(patience: Duration, meanwhile: impl FnOnce(), future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    if let Ok(output) = timeout(patience, &mut future).await {
+        return output;
+    }
+    meanwhile();
+    future.await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::{pending, ready};
+
+    use tokio::time::Instant;
+
+    use super::*;
+
+    /// The milliseconds until `count` runs that wait for ever have each had a seat.
+    async fn hang(seats: &Seats, count: usize) -> u128 {
+        let began = Instant::now();
+        for _ in 0..count {
+            let ((), seat) = seats.fill(ready(())).await;
+            tokio::spawn(async move { seat.wait_outside(pending::<()>()).await });
+        }
+        began.elapsed().as_millis()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_full_lane_does_not_hold_up_the_other_and_waiting_runs_make_room() {
+        let [bulk, fresh] = Seats::new(100);
+        assert_eq!([hang(&bulk, BULK_SEATS).await, hang(&fresh, FRESH_SEATS).await], [0, 0]);
+        assert_eq!(hang(&bulk, BULK_SEATS).await, 100);
+        let [bulk, fresh] = Seats::new(1);
+        assert_eq!([hang(&bulk, 1).await, hang(&fresh, 1).await], [0, 500]);
+    }
+}
