@@ -126,12 +126,12 @@ fn predicted(plan: &Value) -> Changes {
 #[test]
 fn the_controller_does_what_was_planned() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
-    let (seed, cases) = (setting("FLATPLANE_TEST_SEED", 0), setting("FLATPLANE_TEST_CASES", 12));
+    let (seed, cases) = (setting("FLATPLANE_TEST_SEED", 0), setting("FLATPLANE_TEST_CASES", 14));
     let (world, rng) = (world("agreement"), &mut Rng::with_seed(seed));
     world.define_plain("Disk");
     let (mut before, mut verbs) = (BTreeMap::new(), std::collections::BTreeSet::new());
     for case in 0..cases {
-        let edit = match (case % 4 == 3).then(|| ["App", "Part"][rng.usize(..2)]) {
+        let edit = match (case % 7 == 6).then_some(if case % 2 == 0 { "App" } else { "Part" }) {
             Some(kind) => stamping(&world, kind, case),
             None => composite(&world, "App", "app", children(rng, &world, "app", 2)),
         };
@@ -146,5 +146,5 @@ fn the_controller_does_what_was_planned() {
         verbs.extend(prediction.into_values().map(|(verb, _)| verb));
         before = after;
     }
-    assert!(seed != 0 || cases < 12 || verbs.len() == 4, "only {verbs:?} came up");
+    assert!(seed != 0 || cases < 14 || verbs.len() == 4, "only {verbs:?} came up");
 }

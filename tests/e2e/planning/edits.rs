@@ -92,10 +92,8 @@ fn refusals_waits_and_secrets_are_shown_as_such() {
     assert_eq!(status, 0);
     assert_mentions(&text, &["Waiting\n  App refused/app: deletion: Deleting db", "approve-deletion="]);
 
-    // No provider makes the disk ready, so what replaces the key is not created, and the key stays.
-    let late = annotated(config_map("late", json!({})), "depends-on", "unready");
-    let unready = json!({"apiVersion": "refused.test/v1", "kind": "Part", "metadata": {"name": "unready"}, "spec": {"crossplane": {"compositionRef": {"name": "none"}}}});
-    let children = json!({"disk": disk(1), "db": db, "unready": unready, "late": late});
+    // A deletion that is put off is not left unsaid.
+    let children = json!({"disk": disk(1), "db": db, "late": {"apiVersion": "refused.test/v1", "kind": "Unknown"}});
     let text = plan(&[composite(&world, "App", "app", children)], &[]).1;
     assert_mentions(&text, &["key: Secret refused/key is deleted once late is applied"]);
 

@@ -31,9 +31,10 @@ impl Verdicts {
         self.this_run.insert(key, precedent);
     }
 
-    /// What the next run starts with. Only a `complete` run shows which writes are no longer made.
+    /// What the next run starts with. Only a `complete` run shows which writes are no longer made, and not one
+    /// that applied nothing, as when it only moves to another revision.
     pub(crate) fn hand_on(mut self, complete: bool) -> Self {
-        if complete {
+        if complete && !self.this_run.is_empty() {
             self.earlier.clear();
         }
         self.earlier.extend(self.this_run);
