@@ -16,6 +16,7 @@ fn count(contender: Contender, language: Language, name: &str) -> impl Fn(Measur
         large_crds: 0,
         bystanders: 0,
         floor_concurrency: 4,
+        floor_rollout_concurrency: 4,
         programs: Programs { flatplane: env!("CARGO_BIN_EXE_flatplane").into(), ..Programs::default() },
     };
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);

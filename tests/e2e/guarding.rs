@@ -105,7 +105,15 @@ fn a_guarded_child_whose_key_passes_to_another_kind_is_orphaned() {
     annotate_composition(&world, &app, json!({"flatplane.dev/deletion-policy": "Approve"}));
     let db = world.wait(&world.map("db"), |child| child.items(&["metadata", "ownerReferences"]).len() == 2);
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}});
-    world.mirror(json!({"db": annotated(secret, "deletion-policy", "Delete")}));
+    let secret = annotated(secret, "deletion-policy", "Delete");
+    let stored = |app: &Object| app.annotation("flatplane.dev/children").unwrap().to_owned();
+
+    // Until then its guard stays on record, for the case that the composite is deleted.
+    world.app(json!({"children": {"db": secret, "held": {"apiVersion": "rekeyed.test/v1", "kind": "Unknown"}}}));
+    world.unsynced(&app, "held");
+    assert_mentions(&stored(&world.exists(&app)), &[r#""db":{"deletion":"Approve","orphaned":true}"#]);
+    world.mirror(json!({"db": secret}));
+    world.wait(&app, |app| stored(app).contains(r#""db":{"deletion":"Delete","orphaned":true}"#));
     world.wait_for(&db.id(), "/metadata/ownerReferences", Value::Null);
     world.assert_alive(&db);
 }

@@ -41,7 +41,7 @@ pub(crate) struct Entry {
     /// Its deletion has been approved.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) approved: bool,
-    /// It has been let go, so its generated name may be somebody else's.
+    /// An object with this key has been let go, so its generated name may be somebody else's.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) orphaned: bool,
 }

@@ -11,6 +11,7 @@ mod children;
 pub mod claim;
 mod composite;
 mod connection;
+mod decoded;
 mod guard;
 mod intercepted;
 mod ledger;

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 /// reset, and after the first apply the one that this leaves behind is removed.
 pub(crate) fn upgrade(live: &Object, is_ours: impl Fn(&str) -> bool) -> Option<Object> {
     let entries = live.items(&["metadata", "managedFields"]);
-    let manager = |entry: &Value| entry.get("manager").and_then(Value::as_str).unwrap_or_default().to_owned();
-    let kept: Vec<Value> = if entries.iter().any(|entry| is_ours(&manager(entry))) {
-        entries.iter().filter(|entry| manager(entry) != "before-first-apply").cloned().collect()
+    let is_left_behind = |entry: &Value| entry["manager"] == "before-first-apply";
+    let kept: Vec<Value> = if entries.iter().filter_map(|entry| entry["manager"].as_str()).any(is_ours) {
+        entries.iter().find(|entry| is_left_behind(entry))?;
+        entries.iter().filter(|entry| !is_left_behind(entry)).cloned().collect()
     } else {
         vec![json!({})]
     };

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use crate::{
     children::Child,
-    guard::{POLICY_ANNOTATION, Policy, Rules},
+    guard::{self, POLICY_ANNOTATION, Policy, Rules},
     ledger::{Care, Entry, LEDGER, Ledger},
-    observe::Observed,
+    observe::{Observed, Referent, Role},
     planner::COMPOSE_REASON,
 };
 
@@ -39,12 +39,18 @@ pub(crate) fn arrange(
             Event::warning(COMPOSE_REASON, message)
         }));
         let own = child.desired.annotation(POLICY_ANNOTATION).map(Policy::parse).transpose();
+        let deletion = own.map_err(|why| format!("composed resource {key:?}: {why}"))?.or(rules.policy);
+        // While a key moves to another kind, its entry also speaks for the object that it had.
+        let stored = observed.ledger.entry(key);
+        let is_live = |it: &Referent| child.live.as_ref().is_some_and(|live| live.uid() == it.object.uid());
+        let mut earlier = observed.referents.iter().filter(|it| it.role == Role::Child(key.into()) && !is_live(it));
+        let replaces_guarded = earlier.any(|referent| guard::is_guarded(referent, &observed.ledger, rules));
         let entry = Entry {
             depends_on: known.into_iter().map(str::to_owned).collect(),
-            deletion: own.map_err(|why| format!("composed resource {key:?}: {why}"))?.or(rules.policy),
+            deletion: stored.deletion.filter(|it| replaces_guarded && *it != Policy::Delete).or(deletion),
             nested: child.live.as_deref().and_then(Ledger::care_of),
             approved: false,
-            orphaned: ledger.entry(key).orphaned && !present.contains(key),
+            orphaned: stored.orphaned || replaces_guarded,
         };
         ledger.keys.insert(key.to_owned(), entry);
     }

@@ -4,8 +4,7 @@ use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
 use flatplane_api::{
     composition::{self, Step},
-    pin,
-    revision::{self, Revision},
+    pin, revision,
 };
 use flatplane_object::{Kind, Labels, Object, Selector};
 use flatplane_plan::{Action, Event, Reader, Write, skip::Part};
@@ -14,6 +13,7 @@ use serde_json::json;
 use crate::{
     Definition, Problem, VALID_PIPELINE,
     composite::Composite,
+    decoded,
     names::{self, COMPOSITE_LABEL, FINALIZER},
     pipeline_validity,
 };
@@ -171,10 +171,10 @@ impl Draft<'_> {
         }
     }
 
-    async fn usable(&self, revision: &Object) -> Result<revision::Spec, Problem> {
+    async fn usable(&self, revision: &Arc<Object>) -> Result<revision::Spec, Problem> {
         let selected = format!("selected CompositionRevision {}", revision.name());
-        let Revision { spec, .. } =
-            revision.decode().map_err(|error| Problem::composing(format!("cannot read {selected}"), error))?;
+        let spec =
+            decoded::spec(revision).map_err(|error| Problem::composing(format!("cannot read {selected}"), error))?;
         // Running such a revision's pipeline would find nothing desired, and delete every child.
         if !matches!(spec.mode.as_str(), "" | "Pipeline") || spec.pipeline.is_empty() {
             return Err(Problem::composing(

@@ -24,7 +24,7 @@ use crate::{
     journal::Journal,
     metrics::{Metrics, of_controller},
     pace::{Pace, Stir},
-    queue::{Cause, Queue},
+    queue::{Cause, Lane, Queue},
     run::Record,
     seat::{Seat, Seats},
 };
@@ -199,7 +199,8 @@ impl Worker {
                 Stir::Outside => (Stir::Outside, *asked),
                 other => (other, lane),
             });
-            let (stir, lane) = stirs.max().unwrap_or((Stir::Nothing, lane));
+            let repeat = record.must_repeat.then_some((Stir::Outside, Lane::Fresh));
+            let (stir, lane) = stirs.chain(repeat).max().unwrap_or((Stir::Nothing, lane));
             let delay = memory.pace.next(&result, record.deadline, stir);
             if memory.pace.spins() {
                 let own = causes.into_keys().filter(|cause| record.stir(cause) == Stir::OwnWrite);

@@ -58,6 +58,10 @@ pub(crate) struct Record {
     pub(crate) journal: Reconcile,
     /// Whether the brake has held a write.
     pub(crate) is_braked: bool,
+    /// Whether it has read from a list that no watch yet keeps up to date.
+    pub(crate) has_read_unwatched: bool,
+    /// Whether it had to write after that, and so left its work to a fresh run.
+    pub(crate) must_repeat: bool,
 }
 
 impl Record {
@@ -146,7 +150,7 @@ impl Run {
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         let parse = |entry: &Arc<Entry>| {
             self.note(entry, &resource.kind);
-            serde_json::from_slice(&entry.bytes).map_err(|error| api::ApiError::garbled(error).into())
+            Ok(entry.decode()?)
         };
         entries.iter().map(parse).collect()
     }
@@ -191,14 +195,21 @@ impl Run {
         if let Some(world) = &self.engine.0.world {
             return self.simulated_get(world, &id).await;
         }
-        let stored = match self.seat.lane {
-            _ if !(followed && from_store) => None,
-            Lane::Fresh => self.store().get(&id),
-            Lane::Bulk => self.store().get_when_listed(&id).await,
-        };
+        let stored = if followed && from_store { self.stored(&id).await } else { None };
         let Some(entry) = stored else { return self.read_live(&id).await };
         self.count_read(true);
         self.open(&entry, &resource).map(Some)
+    }
+
+    /// A list that is under way is good enough to find that there is nothing to do, as after most restarts.
+    async fn stored(&self, id: &Id) -> Option<Arc<Entry>> {
+        let watched = self.store().get(id);
+        if watched.is_some() || self.seat.lane == Lane::Fresh {
+            return watched;
+        }
+        let listed = self.seat.wait_for_server(self.store().get_when_listed(id)).await?;
+        self.record.lock().has_read_unwatched = true;
+        Some(listed)
     }
 
     pub(crate) async fn read_live(&self, id: &Id) -> Result<Option<Arc<Object>>, ReadError> {
@@ -206,7 +217,7 @@ impl Run {
         let Some(path) = resource.path(id.namespace.as_deref(), &id.name) else { return Ok(None) };
         self.count_read(false);
         let ticket = self.store().ticket(id);
-        match self.engine.0.api.get(&path).await {
+        match self.seat.wait_for_server(self.engine.0.api.get(&path)).await {
             Ok(bytes) => {
                 let entry = Entry::new(&bytes)?;
                 ticket.found(entry.clone());
@@ -263,7 +274,7 @@ impl Run {
                 let each_page = |items: &[&serde_json::value::RawValue]| {
                     items.iter().try_for_each(|item| Entry::new(item.get().as_bytes()).map(|entry| entries.push(entry)))
                 };
-                self.engine.0.api.list(resource, selector, each_page).await?;
+                self.seat.wait_for_server(self.engine.0.api.list(resource, selector, each_page)).await?;
                 ticket.selected(selector, &entries);
                 entries
             }
@@ -273,6 +284,9 @@ impl Run {
     fn open(&self, entry: &Entry, resource: &Resource) -> Result<Arc<Object>, ReadError> {
         self.note(entry, &resource.kind);
         let object = entry.object(resource)?;
+        if entry.is_much_read() {
+            self.store().favourites.keep(&object, entry.size);
+        }
         if self.is_dry() {
             self.record.lock().draft.redactor.hide_secret(&object);
         }

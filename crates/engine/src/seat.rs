@@ -19,7 +19,8 @@ const FRESH_SEATS: usize = 8;
 const BRIEF: Duration = Duration::from_millis(100);
 /// and after this long it no longer counts as under way.
 const LONG: Duration = Duration::from_millis(500);
-/// It does both when one request takes this long, its time in line included.
+/// It also leaves its seat when a request to the API server takes this long, its time in line included. It still counts
+/// as under way, or an overloaded server would get ever more.
 const STUCK: Duration = Duration::from_secs(1);
 
 /// The seats of one lane.
@@ -61,8 +62,7 @@ impl Seats {
 impl Seat {
     /// Waits for a function, a registry or the like.
     pub(crate) async fn wait_outside<T>(&self, future: impl Future<Output = T>) -> T {
-        let future = after(BRIEF, || drop(self.at_work.lock().take()), future);
-        after(LONG, || self.leave(), future).await
+        after(LONG, || drop(self.under_way.lock().take()), after(BRIEF, || self.leave(), future)).await
     }
 
     /// Waits for the API server.
@@ -71,7 +71,7 @@ impl Seat {
     }
 
     fn leave(&self) {
-        drop((self.at_work.lock().take(), self.under_way.lock().take()));
+        drop(self.at_work.lock().take());
     }
 }
 

@@ -35,6 +35,10 @@ use std::{env, io::Write as _, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+/// A reconcile is mostly the making and freeing of small JSON values.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A Kubernetes control plane for composition functions, compatible with Crossplane.
 #[derive(Parser)]
 #[command(version, disable_version_flag = true)]

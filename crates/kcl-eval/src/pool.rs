@@ -146,6 +146,8 @@ impl Worker {
             .env_clear()
             // Without it KCL takes any folder of the module that has a kcl.mod for a downloaded package too.
             .env("KCL_PKG_PATH", "/dev/null")
+            // The allocator would reserve a gigabyte, which counts against the worker's memory limit.
+            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             // A terminal's Ctrl-C is for us alone.
             .process_group(0)
             .stdin(Stdio::piped())

@@ -108,17 +108,20 @@ impl Api {
     async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<String> {
         let request = Request::builder().method(method).uri(path).header("content-type", content_type);
         let answer = self.client.request_text(request.body(body.to_string().into_bytes())?).await;
-        self.writes.fetch_add(1, Ordering::Relaxed);
+        self.writes.fetch_add(u32::from(!(path.contains("/widgets/") && path.contains("/status"))), Ordering::Relaxed);
         answer.with_context(|| path.to_owned())
     }
 
-    /// It is exact only while this client has no write under way.
+    /// It is exact only while this client has no write under way. So children's statuses, which only the provider
+    /// writes, are left out on both sides.
     pub(crate) async fn requests(&self) -> Result<Requests> {
         let metrics = self.get("/metrics").await?;
         let count = |wanted: &dyn Fn(&str) -> bool| sum(&metrics, "apiserver_request_total", wanted);
         let is_write = |labels: &str| {
-            !["GET", "LIST", "WATCH"].iter().any(|verb| labels.contains(&format!("verb=\"{verb}\"")))
-                && !UNCOUNTED.iter().any(|resource| labels.contains(&format!(",resource=\"{resource}\"")))
+            let has = |label: &str, value: &str| labels.contains(&format!(",{label}=\"{value}\""));
+            let is_read = ["GET", "LIST", "WATCH"].iter().any(|verb| has("verb", verb));
+            let is_providers = has("resource", "widgets") && has("subresource", "status");
+            !(is_read || is_providers || UNCOUNTED.iter().any(|resource| has("resource", resource)))
         };
         let dry_runs = count(&|labels| is_write(labels) && labels.contains("dry_run=\"All\""));
         Ok(Requests {

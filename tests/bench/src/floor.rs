@@ -59,15 +59,15 @@ impl Floor {
     }
 
     /// Moves every composite but the probe to the second edition: its revision, its children and its status.
-    pub(crate) async fn roll_out(&self) -> Result<()> {
-        let Writer { api, concurrency, .. } = &self.writer;
+    pub(crate) async fn roll_out(&self, concurrency: usize) -> Result<()> {
+        let api = &self.writer.api;
         let composites = stream::iter(self.composites.chosen(|composite| composite.metadata.name != PROBE));
         let roll = |composite: Metadata| async move {
             api.patch(&path(&head(&composite.name)), &json!({"spec": revision(2)})).await?;
             self.writer.apply_children(&composite, 2).await?;
             self.writer.report(&composite.name, None, 3).await
         };
-        composites.map(Ok).try_for_each_concurrent(*concurrency, roll).await
+        composites.map(Ok).try_for_each_concurrent(concurrency, roll).await
     }
 }
 

@@ -64,6 +64,9 @@ pub struct Setting {
     /// How many writes the floor has under way.
     #[arg(long, default_value_t = 16, value_name = "N")]
     pub floor_concurrency: usize,
+    /// The same during the edit of the Composition. The default is what Flatplane narrows its bulk work to.
+    #[arg(long, default_value_t = 3, value_name = "N")]
+    pub floor_rollout_concurrency: usize,
     /// The programs.
     #[command(flatten)]
     pub programs: Programs,
@@ -118,17 +121,21 @@ impl Trial<'_> {
         let mut figures = Figures::new();
         self.warm_up().await.context("warming up")?;
         figures.extend(self.converge().await.context("converging")?);
+        // KCL's workers end when they are idle.
+        let workers = |running: &Running| running.usage().map_or(0.0, |(engine, _)| engine.peak_of_children);
+        let converging = workers(&self.running);
         figures.extend(self.react().await.context("taking the reaction time")?);
         if !self.setting.no_rollout {
             figures.extend(self.roll_out().await.context("rolling out")?);
         }
+        let workers = workers(&self.running).max(converging);
         figures.extend(self.rest().await.context("at rest")?);
         let before = self.running.usage();
         figures.extend(self.restart().await.context("restarting")?);
         if let Some(((before, functions), (after, _))) = before.zip(self.running.usage()) {
             let (peak, functions) = (before.peak.max(after.peak), functions.iter().map(|it| it.peak).sum::<f64>());
             figures.insert(Measure::PeakMemory, peak);
-            figures.insert(Measure::PeakMemoryWithFunctions, peak + before.peak_of_children + functions);
+            figures.insert(Measure::PeakMemoryWithFunctions, peak + workers + functions);
         }
         if self.setting.bystanders > 0 && self.running.usage().is_some() {
             figures.insert(Measure::MemoryForBystanders, self.stand_by().await.context("beside unrelated objects")?);
@@ -182,7 +189,7 @@ impl Trial<'_> {
         let (before, began, is_done) = (self.settled().await?, Instant::now(), Cell::new(false));
         let rolling = async {
             match &self.running {
-                Running::Floor(floor) => floor.roll_out().await?,
+                Running::Floor(floor) => floor.roll_out(self.setting.floor_rollout_concurrency).await?,
                 Running::Engine(_) => drop(self.api.put(&self.setting.language.composition(BULK, 2)?).await?),
             }
             self.children.until((self.setting.composites - 1) * CHILDREN, |child| child.spec.edition == 2).await?;

@@ -43,8 +43,7 @@ impl Edit {
         let namespace = namespace.as_ref().map(|namespace| format!(" ({namespace})")).unwrap_or_default();
         let mut text =
             format!("Too many watch events from {}/{name}{namespace}. Allowing events periodically.", kind.name());
-        let [Ok(before), Ok(after)] = self.forms.each_ref().map(|form| serde_json::from_slice::<Object>(&form.bytes))
-        else {
+        let [Ok(before), Ok(after)] = self.forms.each_ref().map(|form| form.decode::<Object>()) else {
             return text;
         };
         let mut changed = diff::differences(&before, &after);

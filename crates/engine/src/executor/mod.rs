@@ -96,6 +96,7 @@ impl Run {
                 return Ok(live.cloned());
             }
             Ok(false) => {
+                self.check_watched()?;
                 let span = tracing::info_span!("write", verb = request.verb(), object = %id);
                 self.send(&request, &resource, false).instrument(span).await
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use flatplane_object::Object;
+use flatplane_plan::Action;
 
 use super::request::Request;
 use crate::{
@@ -27,6 +28,9 @@ impl Run {
             // Invariant: a dry engine writes nothing, whatever the fence says.
             if !(if self.is_dry() { dry_run } else { engine.fence.is_open() }) {
                 return Err(ApiError::conflict("this process does not hold the lease"));
+            }
+            if matches!(request.action, Action::Delete { .. }) && !dry_run && self.has_owner_changed() {
+                return Err(ApiError::conflict("its owner has changed"));
             }
             if is_braked {
                 self.pass_brake(request.deletions)?;

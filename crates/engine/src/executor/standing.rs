@@ -32,6 +32,21 @@ impl Run {
         Some(Outcome { target: write.action.target(), purpose: write.purpose.clone(), result: Err(error) })
     }
 
+    /// Invariant: stale knowledge never writes. With no watch open, nothing would tell that the plan is overtaken.
+    pub(super) fn check_watched(&self) -> Result<(), WriteError> {
+        let mut record = self.record.lock();
+        record.must_repeat = record.has_read_unwatched;
+        if record.must_repeat { Err(WriteError::Conflict("a watch is not open yet".to_owned())) } else { Ok(()) }
+    }
+
+    /// Whether the owner is known to have changed while a delete stood in line.
+    pub(super) fn has_owner_changed(&self) -> bool {
+        let Some(before) = self.record.lock().owner.clone() else { return false };
+        let stored = self.store().get(&before.id()).filter(|it| it.version > before.resource_version().parse().ok());
+        let now = stored.and_then(|entry| entry.decode::<Object>().ok());
+        now.is_some_and(|now| standing(&now) != standing(&before) || is_edited(&now, &before))
+    }
+
     /// Something that the run read and does not write, and that is known to have changed.
     fn changed_input(&self, plan: &Plan, owner: &Id) -> Option<String> {
         let written: HashSet<Id> = plan.writes().map(|write| write.action.target()).collect();

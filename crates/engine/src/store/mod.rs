@@ -4,6 +4,7 @@
 //! it covers, so no change falls between the two.
 
 mod entry;
+mod favourites;
 mod index;
 mod shelf;
 mod watch;
@@ -24,6 +25,7 @@ pub use watch::Health;
 
 use self::{
     entry::Name,
+    favourites::Favourites,
     index::Owners,
     shelf::{Moment, Shelf, Wakes},
 };
@@ -44,6 +46,7 @@ pub(crate) struct Store {
     api: Api,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) schemas: Schemas,
+    pub(crate) favourites: Favourites,
     queues: Arc<Queues>,
     metrics: Metrics,
     state: Mutex<State>,
@@ -92,6 +95,7 @@ impl Store {
             api,
             catalog,
             schemas,
+            favourites: Favourites::new(),
             queues,
             metrics,
             state: Mutex::default(),

@@ -233,10 +233,15 @@ impl Shelf {
         wakes
     }
 
-    pub(super) fn begin_list(&mut self) {
+    /// Lets go of the children that nobody has come to ask for.
+    pub(super) fn stop_expecting(&mut self) {
         if !std::mem::take(&mut self.expected).is_empty() {
             self.prune_all();
         }
+    }
+
+    pub(super) fn begin_list(&mut self) {
+        self.stop_expecting();
         self.listing = Some(Listing {
             selectors: self.index.selectors.keys().cloned().collect(),
             whole: self.index.managed,
@@ -258,7 +263,7 @@ impl Shelf {
         match self.slots.get_mut(&name) {
             // The bytes can differ at one version: a CRD's new defaults are filled in on reading.
             Some(slot) if slot.version == version && slot.entry().is_some() => {
-                slot.content = Content::Present(entry);
+                slot.content = Content::Present(entry.packed());
                 Wakes::new()
             }
             Some(slot) if slot.version >= version && !outranked => Wakes::new(),
@@ -309,6 +314,9 @@ impl Shelf {
         };
         self.slots.insert(name.clone(), slot);
         self.prune(name);
+        if let Some(Slot { content: Content::Present(entry), .. }) = self.slots.get_mut(name) {
+            *entry = entry.packed();
+        }
         owners.into_iter().map(|owner| (owner, cause.clone())).collect()
     }
 

@@ -109,7 +109,13 @@ impl Watch {
     async fn follow(&mut self) -> Result<(), ApiError> {
         let resource = self.store.catalog.resolve(&self.kind).await.map_err(ApiError::unanswered)?;
         let version = match self.version.clone() {
-            Some(version) => version,
+            Some(version) => {
+                self.change(|shelf| {
+                    shelf.stop_expecting();
+                    Wakes::new()
+                });
+                version
+            }
             None => self.list(&resource).await?,
         };
         let seconds = WATCH_SECONDS + fastrand::u64(..WATCH_SECONDS / 5);
@@ -188,7 +194,7 @@ impl Watch {
         let changed = if gone {
             catalog.retain(|name| *name != *crd.name.name)
         } else {
-            Vec::from_iter(catalog.define(&crd.bytes))
+            Vec::from_iter(crd.json().ok().and_then(|json| catalog.define(&json)))
         };
         changed.iter().for_each(|changed| self.store.type_changed(changed));
     }
