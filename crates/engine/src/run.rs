@@ -158,8 +158,8 @@ impl Run {
     /// Waits for something outside the process.
     ///
     /// Invariant: faults stay local. However many owners wait on one slow function, the others still get their turn.
-    pub async fn wait_for<T>(&self, future: impl Future<Output = T>) -> T {
-        self.seat.wait_outside(future).await
+    pub fn wait_for<T>(&self, future: impl Future<Output = T>) -> impl Future<Output = T> {
+        self.seat.wait_outside(future)
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {

@@ -3,7 +3,7 @@
 //! A few runs keep the API server busy. More would only hold their objects parsed while they wait in line, and would
 //! stand before the next fresh change at a function. So each lane has few seats, and a run that waits gives its seat up.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{
@@ -61,13 +61,13 @@ impl Seats {
 
 impl Seat {
     /// Waits for a function, a registry or the like.
-    pub(crate) async fn wait_outside<T>(&self, future: impl Future<Output = T>) -> T {
-        after(LONG, || drop(self.under_way.lock().take()), after(BRIEF, || self.leave(), future)).await
+    pub(crate) fn wait_outside<T>(&self, future: impl Future<Output = T>) -> impl Future<Output = T> {
+        after(LONG, || drop(self.under_way.lock().take()), after(BRIEF, || self.leave(), future))
     }
 
     /// Waits for the API server.
-    pub(crate) async fn wait_for_server<T>(&self, future: impl Future<Output = T>) -> T {
-        after(STUCK, || self.leave(), future).await
+    pub(crate) fn wait_for_server<T>(&self, future: impl Future<Output = T>) -> impl Future<Output = T> {
+        after(STUCK, || self.leave(), future)
     }
 
     fn leave(&self) {
@@ -76,13 +76,21 @@ impl Seat {
 }
 
 /// Awaits `future`, and does something meanwhile if it takes longer than `patience`.
-pub(crate) async fn after<T>(patience: Duration, meanwhile: impl FnOnce(), future: impl Future<Output = T>) -> T {
-    let mut future = pin!(future);
-    if let Ok(output) = timeout(patience, &mut future).await {
-        return output;
+///
+/// It is boxed at once: each `async` layer around it would hold another copy, and together they overflow the stack.
+pub(crate) fn after<T>(
+    patience: Duration,
+    meanwhile: impl FnOnce(),
+    future: impl Future<Output = T>,
+) -> impl Future<Output = T> {
+    let mut future = Box::pin(future);
+    async move {
+        if let Ok(output) = timeout(patience, &mut future).await {
+            return output;
+        }
+        meanwhile();
+        future.await
     }
-    meanwhile();
-    future.await
 }
 
 #[cfg(test)]
@@ -101,6 +109,12 @@ mod tests {
             tokio::spawn(async move { seat.wait_outside(pending::<()>()).await });
         }
         began.elapsed().as_millis()
+    }
+
+    #[test]
+    fn waiting_does_not_grow_with_what_is_awaited() {
+        let seat = Seat::default();
+        assert!(size_of_val(&seat.wait_outside(seat.wait_for_server(ready([0_u8; 8192])))) < 1024);
     }
 
     #[tokio::test(start_paused = true)]

@@ -127,7 +127,11 @@ impl Api {
         Ok(Requests {
             writes: count(&is_write) - dry_runs - f64::from(self.writes.load(Ordering::Relaxed)),
             dry_runs,
-            reads: count(&|labels| labels.contains("verb=\"GET\"") && labels.contains("group=\"bench.test\"")),
+            reads: count(&|labels| {
+                labels.contains("verb=\"GET\"")
+                    && labels.contains("group=\"bench.test\"")
+                    && labels.contains("scope=\"resource\"")
+            }),
         })
     }
 

@@ -43,6 +43,7 @@ impl Run {
             }
             answer
         });
+        let sent = Box::pin(sent);
         // What the brake does not stop is what a person waits for, the brake's own answer above all.
         let bytes = match heeds_brake {
             Some(false) => sent.await,

@@ -196,14 +196,14 @@ impl Store {
         self.synced(&id.kind, |shelf| shelf.get(&Name::of(id)))
     }
 
-    /// The same, but it waits for the kind's first list to bring the object, which saves a request for each.
+    /// The same, but it waits for a list that is under way to bring the object, which saves a request for each.
     pub(crate) async fn get_when_listed(&self, id: &Id) -> Option<Arc<Entry>> {
         loop {
             let page = self.health_changed.notified();
             let listed = {
                 let state = self.state.lock();
-                let first = state.kinds.get(&id.kind).filter(|it| it.health == Health::Starting && it.shelf.is_new());
-                first.map(|watched| watched.shelf.get(&Name::of(id)))
+                let starting = state.kinds.get(&id.kind).filter(|it| it.health == Health::Starting);
+                starting.map(|watched| watched.shelf.get(&Name::of(id)))
             };
             match listed {
                 None => return self.get(id),

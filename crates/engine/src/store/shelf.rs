@@ -89,11 +89,6 @@ impl Shelf {
         Self { kind, index, slots, complete, expected, whole: false, listing: None, lists: 0, journals }
     }
 
-    /// Whether no list has finished yet.
-    pub(super) fn is_new(&self) -> bool {
-        self.lists == 0
-    }
-
     /// The objects that are here.
     pub(super) fn ids(&self) -> impl Iterator<Item = Id> {
         self.slots.values().filter_map(Slot::entry).map(|entry| entry.name.id(&self.kind))
@@ -253,7 +248,7 @@ impl Shelf {
     pub(super) fn listed(&mut self, entry: Arc<Entry>) -> Wakes {
         let name = entry.name.clone();
         let mut wanted = self.slots.contains_key(&name) || self.index.wants(&name, Some(&entry));
-        if !wanted && self.is_new() && entry.labels.contains_key(CHILD_LABEL) {
+        if !wanted && self.lists == 0 && entry.labels.contains_key(CHILD_LABEL) {
             wanted = self.expected.insert(name.clone());
         }
         let Some(listing) = self.listing.as_mut().filter(|_| wanted) else { return Wakes::new() };
