@@ -124,11 +124,12 @@ fn roles_are_crossplanes_and_are_written_only_when_they_differ() {
     all_is_right();
     manager.signal(Signal::TERM);
     assert!(manager.exit().success());
-    assert!(
-        !manager.output().contains("forbidden") && !manager.output().contains("\"metrics\""),
-        "{}",
-        manager.output()
-    );
+    // Crossplane's account may read neither the Brake nor Pods. It is told what that costs, and lacks nothing else.
+    let output = manager.output();
+    assert_mentions(&output, &["`flatplane pause` will not stop this process", "cannot look for a Crossplane"]);
+    let is_told = |line: &str| line.contains("brakes.flatplane.dev") || line.contains("pods is forbidden");
+    let lacks = output.lines().any(|line| line.contains("forbidden") && !is_told(line));
+    assert!(!lacks && !output.contains("\"metrics\""), "{output}");
 
     // After a restart, the only write is that of a role that has gone.
     let browse = rbac("ClusterRole", "crossplane:composite:apps.rbac.test:aggregate-to-browse");

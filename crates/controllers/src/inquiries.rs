@@ -15,7 +15,12 @@ use crate::status::{self, decode, execute};
 const LIFETIME: Duration = Duration::from_secs(120);
 const LONGEST_FAILURE: usize = 1000;
 
-pub(crate) struct Inquiries;
+struct Inquiries;
+
+/// Their controller. A dry engine runs none: it could not answer, and may not be allowed to read them.
+pub fn controller() -> Arc<dyn Controller> {
+    Arc::new(Inquiries)
+}
 
 #[async_trait]
 impl Controller for Inquiries {
@@ -36,9 +41,6 @@ impl Controller for Inquiries {
     }
 
     async fn reconcile(&self, run: &Run, inquiry: Arc<Object>) -> Result<(), Failure> {
-        if run.is_dry() {
-            return Ok(());
-        }
         let Inquiry { spec, status } = decode(&inquiry)?;
         let made = inquiry.text(&["metadata", "creationTimestamp"]).and_then(|time| time.parse::<Timestamp>().ok());
         let age = made.map(|made| Timestamp::now().duration_since(made).try_into().unwrap_or_default());

@@ -7,7 +7,7 @@ mod composition;
 pub mod crd;
 mod definition;
 pub mod functions;
-mod inquiries;
+pub mod inquiries;
 mod intercepts;
 pub mod operations;
 mod restless;
@@ -32,7 +32,6 @@ pub fn controllers(functions: Arc<Resolver>, polling: Polling, breaker: Breaker)
         Arc::new(definition::Definitions { shared: composite::Shared { functions, intercepts, polling, breaker } }),
         Arc::new(composition::Compositions),
         Arc::new(revision::Revisions),
-        Arc::new(inquiries::Inquiries),
     ]
 }
 

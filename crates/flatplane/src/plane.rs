@@ -182,6 +182,7 @@ impl Plane {
         controllers.extend(args.features.controllers(&functions)?);
         let duty = Duty::Keep(args.deletion_budget.map(NonZeroUsize::get));
         controllers.extend(dry.is_none().then(|| brake::controller(&engine, duty)));
+        controllers.extend(dry.is_none().then(flatplane_controllers::inquiries::controller));
         Ok(Self { engine, controllers, registry: Arc::new(registry) })
     }
 

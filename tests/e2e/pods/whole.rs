@@ -85,7 +85,7 @@ fn no_port_is_bound_but_the_configured_ones() {
     assert_eq!(ports_of("flatplane\0"), [9600, 9601, 9602].into());
     assert_eq!(ports_of("--group=left."), [9610, 9611].into());
     assert_eq!(ports_of("--group=right."), [9620, 9621].into());
-    assert_eq!(http_get("127.0.0.1:9602", "/readyz").0, 200);
+    until(|| http_get("127.0.0.1:9602", "/readyz"), |(status, _)| *status == 200);
 
     let rbac_manager = ["rbacManager.hostNetwork=true", "rbacManager.readiness.port=9603"];
     world.plane.install(&[&["metrics.enabled=false", "webhooks.enabled=false"], &rbac_manager[..]].concat());

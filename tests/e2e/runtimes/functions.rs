@@ -144,7 +144,7 @@ fn an_external_endpoint_is_called_and_kept_and_outranks_a_builtin() {
 
 #[test]
 fn a_builtin_replaces_only_a_deployment_that_we_made_unless_asked() {
-    let (site, _engine) = Site::start("function-inherited", &[]);
+    let (site, engine) = Site::start("function-inherited", &[]);
     let name = site.push("Function", "function-sequencer", "v0.6.0");
     let mut mirror = Object::new(&Kind::new("pkg.crossplane.io/v1beta1", "ImageConfig").named("mirror"));
     // A runtime config is matched by the rewritten name.
@@ -159,6 +159,8 @@ fn a_builtin_replaces_only_a_deployment_that_we_made_unless_asked() {
         |args: Value| site.configure("debug", json!({"containers": [{"name": "package-runtime", "args": args}]}));
     debug(json!(["--debug"]));
     site.apply(&mirror);
+    // Watches of different kinds keep no order, and without the mirror the function would first be built in.
+    until(|| engine.metrics().sum("flatplane_store_objects", "ImageConfig"), |known| *known == 1.0);
     let package = "xpkg.crossplane.io/crossplane-contrib/function-sequencer:v0.6.0";
     let function = site.function("function-sequencer", package, json!({}));
     site.run(&name, Pod::Running);
