@@ -12,7 +12,10 @@ use anyhow::{Context, Result, bail};
 use flatplane_object::{Kind, Object};
 use http::{Method, Request};
 use http_body_util::BodyExt;
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use kube::{
+    client::Body,
+    config::{Config, KubeConfigOptions, Kubeconfig},
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 use tokio::time::{Instant, sleep};
@@ -155,6 +158,18 @@ impl Api {
         }
     }
 
+    /// The server refuses a watch for a moment while it takes on a new kind.
+    async fn open(&self, path: &str) -> Result<Body> {
+        for _ in 0..400 {
+            let response = self.client.send(Request::get(path).body(Vec::new().into())?).await?;
+            if response.status().is_success() {
+                return Ok(response.into_body());
+            }
+            sleep(Duration::from_millis(25)).await;
+        }
+        bail!("{path} is refused")
+    }
+
     /// Shows each object of `kind` and each change to `see`, which returns the object's resourceVersion. It ends only
     /// with an error.
     pub(crate) async fn watch<T: DeserializeOwned>(&self, kind: &Kind, mut see: impl FnMut(T) -> String) -> Result<()> {
@@ -166,11 +181,7 @@ impl Api {
         let mut version = String::new();
         loop {
             let path = format!("{}?watch=true&resourceVersion={version}", collection(kind, false));
-            let response = self.client.send(Request::get(&path).body(Vec::new().into())?).await?;
-            if !response.status().is_success() {
-                bail!("{path}: {}", response.status());
-            }
-            let (mut body, mut line) = (response.into_body(), Vec::new());
+            let (mut body, mut line) = (self.open(&path).await?, Vec::new());
             while let Some(Ok(frame)) = body.frame().await {
                 for piece in frame.into_data().unwrap_or_default().split_inclusive(|byte| *byte == b'\n') {
                     line.extend_from_slice(piece);

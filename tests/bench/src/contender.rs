@@ -141,7 +141,11 @@ impl Engine {
         api.create(&Object::new(&Kind::new("v1", "Namespace").named("crossplane-system"))).await?;
         let program = if contender == Contender::Crossplane {
             flags.extend(["--package-runtime=External".to_owned(), format!("--xpkg-cache-dir={}", dir.display())]);
-            initialize_crossplane(programs, dir).await?
+            // It fails when it outruns the discovery of its own CRDs, and counts on its Pod being restarted.
+            match initialize_crossplane(programs, dir).await {
+                Err(_) => initialize_crossplane(programs, dir).await?,
+                Ok(program) => program,
+            }
         } else {
             flags.push("--bind-address=127.0.0.1".to_owned());
             programs.flatplane.clone()
@@ -195,7 +199,7 @@ async fn initialize_crossplane(programs: &Programs, dir: &Path) -> Result<PathBu
     let program = programs.crossplane.clone().context("--crossplane is needed")?;
     let source = programs.crossplane_source.as_ref().context("--crossplane-source is needed")?;
     let mut command = command(&program, dir);
-    command.args(["core", "init", "--enable-webhooks=false", "--crds-path"]).arg(source.join("cluster/crds"));
+    command.args(["core", "init", "--enable-webhooks=false", "--cr-ds-path"]).arg(source.join("cluster/crds"));
     command.env("TLS_CA_SECRET_NAME", "crossplane-root-ca").env("TLS_CLIENT_SECRET_NAME", "crossplane-tls-client");
     let exit = Child::spawn("crossplane core init", command, &dir.join("init.log"))?.exited().await;
     ensure!(exit.status.is_some_and(|status| status.success()), "{exit}");
