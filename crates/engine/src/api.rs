@@ -10,10 +10,15 @@ use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio_util::task::AbortOnDropHandle;
 
 /// Longer than the server's own limit for a request, so that the server's reason arrives first.
 const TIMEOUT: Duration = Duration::from_secs(70);
-const PAGE_SIZE: usize = 250;
+/// How many objects a list asks for before their size is known. A provider's CRD can have a megabyte.
+const FIRST_PAGE: usize = 32;
+/// Later pages are of about this many bytes. The server's cost of a page grows with all that follows it.
+const PAGE_BYTES: usize = 2 << 20;
+const LARGEST_PAGE: usize = 500;
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// A connection to an API server. Cheap to clone.
@@ -195,20 +200,25 @@ impl Api {
         selector: &Selector,
         mut each_page: impl FnMut(&[&RawValue]) -> Result<(), ApiError>,
     ) -> Result<String, ApiError> {
-        let mut first = format!("{}?limit={PAGE_SIZE}", resource.collection(selector.namespace.as_deref()));
+        let mut query = format!("{}?", resource.collection(selector.namespace.as_deref()));
         if !selector.labels.is_empty() {
             let terms: Vec<String> = selector.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            let _ = write!(first, "&labelSelector={}", escape(&terms.join(",")));
+            let _ = write!(query, "labelSelector={}&", escape(&terms.join(",")));
         }
-        let mut path = first.clone();
+        let mut bytes = self.get(&format!("{query}limit={FIRST_PAGE}")).await?;
         loop {
-            let bytes = self.get(&path).await?;
-            let page: Page<'_> = serde_json::from_slice(&bytes).map_err(ApiError::garbled)?;
-            each_page(&page.items.unwrap_or_default())?;
-            if page.metadata.r#continue.is_empty() {
-                return Ok(page.metadata.resource_version);
+            let Page { metadata, items } = serde_json::from_slice(&bytes).map_err(ApiError::garbled)?;
+            let items = items.unwrap_or_default();
+            if metadata.r#continue.is_empty() {
+                return each_page(&items).map(|()| metadata.resource_version);
             }
-            path = format!("{first}&continue={}", escape(&page.metadata.r#continue));
+            let limit = (PAGE_BYTES * items.len().max(1) / bytes.len()).clamp(1, LARGEST_PAGE);
+            let (api, path) = (self.clone(), format!("{query}limit={limit}&continue={}", escape(&metadata.r#continue)));
+            // The server makes the next page while this one is read.
+            let next = AbortOnDropHandle::new(tokio::spawn(async move { api.get(&path).await }));
+            tokio::task::yield_now().await;
+            each_page(&items)?;
+            bytes = next.await.map_err(ApiError::unanswered)??;
         }
     }
 }

@@ -54,7 +54,10 @@ pub struct Reconcile {
 pub(crate) struct Journal(Mutex<HashMap<Id, VecDeque<Reconcile>>>);
 
 impl Journal {
-    pub(crate) fn add(&self, owner: &Id, reconcile: Reconcile) {
+    pub(crate) fn add(&self, owner: &Id, mut reconcile: Reconcile) {
+        reconcile.wakes.shrink_to_fit();
+        reconcile.steps.shrink_to_fit();
+        reconcile.writes.shrink_to_fit();
         let mut owners = self.0.lock();
         let kept = owners.entry(owner.clone()).or_default();
         if kept.len() == KEPT {

@@ -1,43 +1,62 @@
 //! What names a type and an object.
 
-use std::{fmt, sync::Arc};
+use std::{cell::RefCell, collections::VecDeque, fmt, sync::Arc};
+
+const MOST_RECENT: usize = 16;
+
+thread_local! {
+    /// The kinds that were last made. Millions of [`Id`]s name a handful of kinds, and so share their text.
+    static RECENT: RefCell<VecDeque<Kind>> = RefCell::default();
+}
 
 /// A type at one version: an object's `apiVersion` and `kind`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kind {
-    api_version: Arc<str>,
-    name: Arc<str>,
+pub struct Kind(Arc<Names>);
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Names {
+    api_version: Box<str>,
+    name: Box<str>,
 }
 
 impl Kind {
     /// The kind `name` in `api_version`, such as `apps/v1` and `Deployment`.
     pub fn new(api_version: &str, name: &str) -> Self {
-        Self { api_version: api_version.into(), name: name.into() }
+        RECENT.with_borrow_mut(|recent| {
+            if let Some(known) = recent.iter().find(|known| known.name() == name && known.api_version() == api_version)
+            {
+                return known.clone();
+            }
+            let kind = Self(Arc::new(Names { api_version: api_version.into(), name: name.into() }));
+            recent.truncate(MOST_RECENT - 1);
+            recent.push_front(kind.clone());
+            kind
+        })
     }
 
     /// `group/version`, or the version alone in the core group.
     pub fn api_version(&self) -> &str {
-        &self.api_version
+        &self.0.api_version
     }
 
     /// The value of `kind`.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.0.name
     }
 
     /// The API group, empty for the core group.
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
     }
 
     /// The version within the group.
     pub fn version(&self) -> &str {
-        self.api_version.split_once('/').map_or(&self.api_version, |(_, version)| version)
+        self.api_version().split_once('/').map_or(self.api_version(), |(_, version)| version)
     }
 
     /// Whether both are the same stored type, at whatever versions.
     pub fn same_type(&self, other: &Self) -> bool {
-        self.name == other.name && self.group() == other.group()
+        self.name() == other.name() && self.group() == other.group()
     }
 
     /// The core Secret.
@@ -63,7 +82,7 @@ impl Kind {
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.name, self.api_version)
+        write!(f, "{} ({})", self.name(), self.api_version())
     }
 }
 

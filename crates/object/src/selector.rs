@@ -33,7 +33,12 @@ impl Selector {
 
     /// Whether an object of this kind in `namespace` with `labels` is chosen.
     pub fn matches(&self, namespace: Option<&str>, labels: &Labels) -> bool {
+        self.matches_by(namespace, |key| labels.get(key).map(String::as_str))
+    }
+
+    /// The same for labels that are looked up by their key.
+    pub fn matches_by<'a>(&self, namespace: Option<&str>, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.namespace.as_deref().is_none_or(|wanted| namespace == Some(wanted))
-            && self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.labels.iter().all(|(key, value)| label(key) == Some(value.as_str()))
     }
 }

@@ -2,7 +2,6 @@
 
 use std::{
     borrow::Cow,
-    cell::RefCell,
     sync::{
         Arc, Weak,
         atomic::{AtomicUsize, Ordering},
@@ -12,17 +11,9 @@ use std::{
 use flatplane_object::{Id, Kind, Labels, Object};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
-use zstd::bulk::{Compressor, Decompressor};
 
+use super::packing::{Packed, Packer};
 use crate::api::{ApiError, Resource};
-
-/// Above this a compressor's tables would outgrow what it saves on the few objects of such a size.
-const LARGEST_PACKED: usize = 64 << 10;
-
-thread_local! {
-    static COMPRESSOR: RefCell<Option<Compressor<'static>>> = RefCell::new(Compressor::new(1).ok());
-    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
-}
 
 /// A resourceVersion. Those of one kind are ordered; an API that has no such numbers is always read live.
 pub(crate) type Version = u64;
@@ -48,15 +39,23 @@ impl Name {
 pub(crate) struct Entry {
     pub(crate) name: Name,
     pub(crate) version: Option<Version>,
-    pub(crate) labels: Labels,
+    /// As a map, a single label would take more than the packed object.
+    labels: Arc<[Label]>,
     pub(crate) is_deleting: bool,
     /// Of its JSON.
     pub(crate) size: usize,
-    /// Compressed if they are fewer than that.
-    bytes: Box<[u8]>,
+    text: Text,
     /// Lets runs that overlap share one parsed copy, without keeping it.
     parsed: Mutex<Weak<Object>>,
     reads: AtomicUsize,
+}
+
+type Label = (Box<str>, Box<str>);
+
+#[derive(Debug)]
+enum Text {
+    Plain(Box<[u8]>),
+    Packed(Packed),
 }
 
 #[derive(Deserialize)]
@@ -85,24 +84,24 @@ impl Entry {
         Arc::new(Self {
             name: Name { namespace, name: metadata.name.into() },
             version: metadata.resource_version.parse().ok(),
-            labels: metadata.labels.unwrap_or_default(),
+            labels: metadata.labels.into_iter().flatten().map(|(key, value)| (key.into(), value.into())).collect(),
             is_deleting: metadata.deletion_timestamp.is_some(),
             size: bytes.len(),
-            bytes: bytes.into(),
+            text: Text::Plain(bytes.into()),
             parsed: Mutex::default(),
             reads: AtomicUsize::new(0),
         })
     }
 
-    /// The same in about a third of the memory. Most of what a watch brings is not kept, so this is a step of its own.
-    pub(crate) fn packed(self: &Arc<Self>) -> Arc<Self> {
-        let compress = || COMPRESSOR.with_borrow_mut(|compressor| compressor.as_mut()?.compress(&self.bytes).ok());
-        let packed = (self.bytes.len() == self.size && self.size <= LARGEST_PACKED).then(compress).flatten();
-        let Some(bytes) = packed.filter(|bytes| bytes.len() < self.size) else { return self.clone() };
+    /// The same in less memory, as one of `count` of its kind. Most of what a watch brings is not kept, so this is a
+    /// step of its own.
+    pub(super) fn packed(self: &Arc<Self>, packer: &mut Packer, count: usize) -> Arc<Self> {
+        let Text::Plain(json) = &self.text else { return self.clone() };
+        let Some(packed) = packer.pack(json, count) else { return self.clone() };
         Arc::new(Self {
             name: self.name.clone(),
             labels: self.labels.clone(),
-            bytes: bytes.as_slice().into(),
+            text: Text::Packed(packed),
             parsed: Mutex::new(self.parsed.lock().clone()),
             reads: AtomicUsize::new(0),
             ..**self
@@ -110,11 +109,18 @@ impl Entry {
     }
 
     pub(crate) fn json(&self) -> Result<Cow<'_, [u8]>, ApiError> {
-        if self.bytes.len() == self.size {
-            return Ok(Cow::Borrowed(&self.bytes));
+        match &self.text {
+            Text::Plain(json) => Ok(Cow::Borrowed(json)),
+            Text::Packed(packed) => packed.unpack(self.size).map(Cow::Owned).map_err(ApiError::unanswered),
         }
-        let json = DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(&self.bytes, self.size));
-        json.map(Cow::Owned).map_err(ApiError::unanswered)
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.labels.iter().find(|(known, _)| **known == *key).map(|(_, value)| &**value)
+    }
+
+    pub(crate) fn labels(&self) -> Labels {
+        self.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
     }
 
     pub(crate) fn decode<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
@@ -134,19 +140,5 @@ impl Entry {
         let object = Arc::new(resource.parse(&self.json()?)?);
         *parsed = Arc::downgrade(&object);
         Ok(object)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_packed_entry_has_the_same_json_whether_or_not_that_shrinks() {
-        for (text, shrinks) in [(String::new(), false), ("a".repeat(999), true), ("a".repeat(LARGEST_PACKED), false)] {
-            let json = format!(r#"{{"metadata":{{}},"x":"{text}"}}"#);
-            let packed = Entry::new(json.as_bytes()).unwrap().packed().packed();
-            assert_eq!((&*packed.json().unwrap(), packed.bytes.len() < json.len()), (json.as_bytes(), shrinks));
-        }
     }
 }

@@ -95,5 +95,5 @@ impl Index {
 }
 
 pub(super) fn chooses(selector: &Selector, entry: &Entry) -> bool {
-    selector.matches(entry.name.namespace.as_deref(), &entry.labels)
+    selector.matches_by(entry.name.namespace.as_deref(), |key| entry.label(key))
 }

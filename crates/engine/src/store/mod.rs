@@ -6,6 +6,7 @@
 mod entry;
 mod favourites;
 mod index;
+mod packing;
 mod shelf;
 mod watch;
 
@@ -166,7 +167,8 @@ impl Store {
         let (state, name) = (self.state.lock(), Name::of(id));
         let entry = |owner: &Id| state.kinds.get(&owner.kind)?.shelf.get(&Name::of(owner));
         let readers = state.kinds.get(&id.kind).into_iter().flat_map(|watched| watched.shelf.index.names.of(&name));
-        let verdicts: Vec<_> = readers.map(|owner| (owner, entry(owner).map(|it| chosen(owner, &it.labels)))).collect();
+        let verdicts: Vec<_> =
+            readers.map(|owner| (owner, entry(owner).map(|it| chosen(owner, &it.labels())))).collect();
         let woken = verdicts.iter().filter(|(_, verdict)| *verdict != Some(false));
         self.wake(woken.map(|(owner, _)| ((*owner).clone(), Cause::Other)).collect());
         verdicts.iter().filter(|(_, verdict)| *verdict == Some(true)).count()

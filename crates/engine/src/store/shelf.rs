@@ -14,6 +14,7 @@ use flatplane_object::{Id, Kind, Selector};
 use super::{
     entry::{Entry, Name, Version},
     index::{Index, Interest, chooses},
+    packing::Packer,
 };
 use crate::{circuit::Edit, queue::Cause};
 
@@ -27,6 +28,7 @@ pub(super) struct Shelf {
     kind: Kind,
     pub(super) index: Index,
     slots: BTreeMap<Name, Slot>,
+    packer: Packer,
     /// The selectors all of whose objects are here.
     complete: HashSet<Selector>,
     /// The children that the first list brought before their owners had asked for them, as after a restart.
@@ -85,8 +87,8 @@ impl Slot {
 
 impl Shelf {
     pub(super) fn new(kind: Kind) -> Self {
-        let (index, slots, complete, expected, journals) = Default::default();
-        Self { kind, index, slots, complete, expected, whole: false, listing: None, lists: 0, journals }
+        let (index, slots, packer, complete, expected, journals) = Default::default();
+        Self { kind, index, slots, packer, complete, expected, whole: false, listing: None, lists: 0, journals }
     }
 
     /// The objects that are here.
@@ -248,17 +250,18 @@ impl Shelf {
     pub(super) fn listed(&mut self, entry: Arc<Entry>) -> Wakes {
         let name = entry.name.clone();
         let mut wanted = self.slots.contains_key(&name) || self.index.wants(&name, Some(&entry));
-        if !wanted && self.lists == 0 && entry.labels.contains_key(CHILD_LABEL) {
+        if !wanted && self.lists == 0 && entry.label(CHILD_LABEL).is_some() {
             wanted = self.expected.insert(name.clone());
         }
         let Some(listing) = self.listing.as_mut().filter(|_| wanted) else { return Wakes::new() };
         listing.listed.insert(name.clone());
         let outranked = listing.earlier.remove(&name);
         let Some(version) = entry.version else { return self.watched(entry, false) };
+        let count = self.slots.len();
         match self.slots.get_mut(&name) {
             // The bytes can differ at one version: a CRD's new defaults are filled in on reading.
             Some(slot) if slot.version == version && slot.entry().is_some() => {
-                slot.content = Content::Present(entry.packed());
+                slot.content = Content::Present(entry.packed(&mut self.packer, count));
                 Wakes::new()
             }
             Some(slot) if slot.version >= version && !outranked => Wakes::new(),
@@ -309,8 +312,9 @@ impl Shelf {
         };
         self.slots.insert(name.clone(), slot);
         self.prune(name);
+        let count = self.slots.len();
         if let Some(Slot { content: Content::Present(entry), .. }) = self.slots.get_mut(name) {
-            *entry = entry.packed();
+            *entry = entry.packed(&mut self.packer, count);
         }
         owners.into_iter().map(|owner| (owner, cause.clone())).collect()
     }
