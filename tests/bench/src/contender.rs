@@ -55,6 +55,9 @@ pub struct Programs {
     /// Crossplane's checkout, for its CRDs.
     #[arg(long, env = "CROSSPLANE_SOURCE", value_name = "DIR")]
     pub crossplane_source: Option<PathBuf>,
+    /// The binary of Crossplane's command line, for `--render`.
+    #[arg(long, env = "CROSSPLANE_CLI", value_name = "FILE")]
+    pub crossplane_cli: Option<PathBuf>,
     /// A folder with the functions' binaries, each named as its package is, such as `function-kcl`.
     #[arg(long, env = "FUNCTION_BINARIES", value_name = "DIR")]
     pub functions: Option<PathBuf>,
@@ -157,12 +160,8 @@ impl Engine {
             let mut function = Object::new(&function::kind().named(name));
             function.set(&["spec", "package"], package.as_str());
             if contender != Contender::BuiltIn {
-                let address = format!("localhost:{}", free_port()?);
-                let mut command =
-                    Command::new(programs.functions.as_ref().context("--functions is needed")?.join(name));
-                command.args(["--address", &address]).env("TLS_SERVER_CERTS_DIR", &certificates);
-                engine.functions.push(Child::spawn(name, command, &dir.join(format!("{name}.log")))?);
-                eventually(async || Ok(TcpStream::connect(&address).await?)).await?;
+                let (process, address) = start_function(name, programs, dir, Some(&certificates)).await?;
+                engine.functions.push(process);
                 if contender == Contender::Crossplane {
                     introduce(api, name, &package, &address).await?;
                     continue;
@@ -187,6 +186,26 @@ impl Engine {
         stream.read_to_string(&mut text).await?;
         Ok(text)
     }
+}
+
+/// A real function that listens, and its address. With no `certificates` it speaks plain text.
+pub(crate) async fn start_function(
+    name: &str,
+    programs: &Programs,
+    dir: &Path,
+    certificates: Option<&Path>,
+) -> Result<(Child, String)> {
+    let program = programs.functions.as_ref().context("--functions is needed")?.join(name);
+    ensure!(program.is_file(), "--functions has no {name}");
+    let (mut command, address) = (Command::new(program), format!("localhost:{}", free_port()?));
+    command.args(["--address", &address]);
+    match certificates {
+        Some(folder) => command.env("TLS_SERVER_CERTS_DIR", folder),
+        None => command.arg("--insecure"),
+    };
+    let process = Child::spawn(name, command, &dir.join(format!("{name}.log")))?;
+    eventually(async || Ok(TcpStream::connect(&address).await?)).await?;
+    Ok((process, address))
 }
 
 fn command(program: &Path, dir: &Path) -> Command {

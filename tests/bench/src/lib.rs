@@ -12,6 +12,7 @@ mod contender;
 mod figures;
 mod floor;
 mod provider;
+pub mod render;
 mod trial;
 mod usage;
 mod workload;

@@ -19,13 +19,21 @@ struct Cli {
     /// Where the last trial's cluster and logs stay, in a folder `trial`.
     #[arg(long, default_value = "target/tmp/bench", value_name = "DIR")]
     dir: PathBuf,
+    /// Times `render` instead, in each of these folders, whose file `args` has the arguments.
+    #[arg(long, num_args = 1.., value_name = "DIR")]
+    render: Vec<PathBuf>,
     #[command(flatten)]
     setting: Setting,
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let Cli { mut contenders, runs, dir, setting } = Cli::parse();
+    let Cli { mut contenders, runs, dir, render, setting } = Cli::parse();
+    let dir = std::path::absolute(dir.join("trial"))?;
+    if !render.is_empty() {
+        print!("{}", flatplane_bench::render::table(&render, runs, &setting.programs, &dir).await?);
+        return Ok(());
+    }
     if contenders.is_empty() {
         let programs = &setting.programs;
         contenders.extend([Contender::Floor, Contender::BuiltIn]);
@@ -34,7 +42,6 @@ async fn main() -> anyhow::Result<()> {
     }
     let name = |contender: &Contender| contender.to_possible_value().map(|it| it.get_name().to_owned());
     let mut columns: Vec<_> = contenders.iter().filter_map(name).map(|name| (name, Vec::new())).collect();
-    let dir = std::path::absolute(dir.join("trial"))?;
     // Contenders take turns, so that a change in the machine's speed meets them all.
     for run in 1..=runs {
         for (contender, (name, trials)) in contenders.iter().zip(&mut columns) {

@@ -116,22 +116,27 @@ async fn create_all(api: &Api, objects: impl Iterator<Item = Object>) -> Result<
     stream::iter(objects).map(Ok).try_for_each_concurrent(AT_ONCE, create).await
 }
 
+/// Shows a phase's figures at once, since a trial can take an hour.
+fn phase(name: &'static str, figures: Result<Figures>) -> Result<Figures> {
+    figures.inspect(|figures| eprintln!("  {name}: {figures:.2?}")).context(name)
+}
+
 impl Trial<'_> {
     async fn run(mut self) -> Result<Figures> {
         let mut figures = Figures::new();
         self.warm_up().await.context("warming up")?;
-        figures.extend(self.converge().await.context("converging")?);
+        figures.extend(phase("converging", self.converge().await)?);
         // KCL's workers end when they are idle.
         let workers = |running: &Running| running.usage().map_or(0.0, |(engine, _)| engine.peak_of_children);
         let converging = workers(&self.running);
-        figures.extend(self.react().await.context("taking the reaction time")?);
+        figures.extend(phase("taking the reaction time", self.react().await)?);
         if !self.setting.no_rollout {
-            figures.extend(self.roll_out().await.context("rolling out")?);
+            figures.extend(phase("rolling out", self.roll_out().await)?);
         }
         let workers = workers(&self.running).max(converging);
-        figures.extend(self.rest().await.context("at rest")?);
+        figures.extend(phase("at rest", self.rest().await)?);
         let before = self.running.usage();
-        figures.extend(self.restart().await.context("restarting")?);
+        figures.extend(phase("restarting", self.restart().await)?);
         if let Some(((before, functions), (after, _))) = before.zip(self.running.usage()) {
             let (peak, functions) = (before.peak.max(after.peak), functions.iter().map(|it| it.peak).sum::<f64>());
             figures.insert(Measure::PeakMemory, peak);
