@@ -14,6 +14,8 @@ use crate::{
     planner::COMPOSE_REASON,
 };
 
+/// The references to them, old and new, must fit into the composite.
+const MOST_CHILDREN: usize = 5000;
 const NAME: &[&str] = &["metadata", "name"];
 const NAMESPACE: &[&str] = &["metadata", "namespace"];
 const GENERATE_NAME: &[&str] = &["metadata", "generateName"];
@@ -53,6 +55,12 @@ pub(crate) async fn children(
     transcript: &mut Transcript,
     reader: &dyn Reader,
 ) -> Result<Vec<Child>, String> {
+    if desired.resources.len() > MOST_CHILDREN {
+        return Err(format!(
+            "the pipeline wants {} resources, and the limit is {MOST_CHILDREN}",
+            desired.resources.len()
+        ));
+    }
     let mut children = Vec::new();
     for (key, resource) in &desired.resources {
         let mut draft = Draft { key, object: (*resource.object).clone(), composite, observed, reader, hold: None };

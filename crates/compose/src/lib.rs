@@ -15,6 +15,7 @@ mod decoded;
 mod guard;
 mod intercepted;
 mod ledger;
+mod lineage;
 mod managers;
 pub mod names;
 mod observe;

@@ -42,7 +42,16 @@ pub fn child_manager(composite: &Object) -> String {
 pub fn child_name(prefix: &str, composite_uid: &str, key: &Key) -> String {
     let room = LONGEST_NAME - SUFFIX_LENGTH - 1;
     let stem = prefix.strip_suffix('-').unwrap_or(prefix);
-    format!("{stem:.room$}-{:.SUFFIX_LENGTH$}", sha256(&format!("{composite_uid}{key}")))
+    format!("{stem:.room$}{}", suffix(composite_uid, key.as_str()))
+}
+
+/// Whether [`child_name`] gives `name`, with whatever prefix.
+pub(crate) fn is_child_name(name: &str, composite_uid: &str, key: &str) -> bool {
+    name.ends_with(&suffix(composite_uid, key))
+}
+
+fn suffix(composite_uid: &str, key: &str) -> String {
+    format!("-{:.SUFFIX_LENGTH$}", sha256(&format!("{composite_uid}{key}")))
 }
 
 /// A name for a claim's new composite, shaped as the API server shapes a generated one. Each `attempt` has its own.

@@ -14,6 +14,7 @@ use crate::{
     connection,
     guard::{Rules, Waiting},
     intercepted::Caution,
+    lineage,
     names::RECONCILE_REQUEST_ANNOTATION,
     observe::observe,
     order,
@@ -233,6 +234,7 @@ async fn compose(
     let observed = observe(composite, caution, reader).await?;
     let desired: State = pipeline.run(&steps, &observed.state).await?;
     let mut children = children(&composite.object, &desired, &observed, pipeline.transcript, reader).await?;
+    lineage::check(&composite.object, &children, reader).await?;
     let mut desired = desired.composite.unwrap_or_default();
     let mut withheld = Vec::new();
     if let Some((trusted, own)) = pipeline.functions.before_withholding().zip(observed.state.composite.as_ref()) {

@@ -70,6 +70,13 @@ pub(crate) fn plan(
             Fate::Leaving | Fate::Replaced if observed.caution.spares(&referent.object) => Fate::Spared,
             fate => fate,
         };
+        // Should its key come back, the name that is made up for it must not pass for free.
+        let is_named_for = |key: &&str| names::is_child_name(referent.object.name(), composite.object.uid(), key);
+        if let Some(key) =
+            referent.object.annotation(KEY_ANNOTATION).filter(|_| fate == Fate::Forgotten).filter(is_named_for)
+        {
+            ledger.keys.entry(key.to_owned()).or_default().orphaned = true;
+        }
         fates.push((referent, fate));
     }
     let with_fate = |wanted: Fate| fates.iter().filter(move |(_, fate)| *fate == wanted).map(|(referent, _)| *referent);

@@ -120,6 +120,9 @@ impl Collector for Levels {
         let (due, running): (Vec<_>, Vec<_>) = (engine.loads().into_iter())
             .map(|(name, load)| load.map(|count| (vec![("controller", name.clone())], count)).into())
             .unzip();
+        let tasks =
+            tokio::runtime::Handle::try_current().map(|runtime| (Vec::new(), runtime.metrics().num_alive_tasks()));
+        gauges(&mut encoder, "flatplane_tasks", "The asynchronous tasks of this process.", tasks)?;
         gauges(&mut encoder, "workqueue_depth", "The owners that are due.", due)?;
         gauges(&mut encoder, "controller_runtime_active_workers", "The owners that are running.", running)
     }

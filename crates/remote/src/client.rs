@@ -1,20 +1,21 @@
 //! Calling a function, and calling again where that is in order.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, marker::PhantomData, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use flatplane_function::{Function, Request, Response};
 use http::uri::PathAndQuery;
+use prost::{Message, bytes::Bytes};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
 };
 use tonic::{Code, Status, client::Grpc};
-use tonic_prost::ProstCodec;
 
 use crate::{
     Error, Network, Transport,
     balance::{Backend, Balancer},
+    codec::Undecoded,
     decode, encode,
     endpoint::Target,
     failure::Failure,
@@ -71,11 +72,14 @@ impl Client {
 
     /// Like [`Function::run`], but also returns the answer in protobuf, to be passed on.
     pub async fn relay(&self, request: &Request) -> Result<(Response, Vec<u8>), Unanswered> {
-        match self.call(&encode::request(request), None).await {
+        let request = encode::request(request);
+        match self.call(&request, None).await {
             Err(failure) if failure.may_be_a_move() => Err(Unanswered::Away(self.explain(&failure))),
             answer => {
-                let encoded = answer.as_ref().map(prost::Message::encode_to_vec).unwrap_or_default();
-                self.interpret(answer).map(|response| (response, encoded)).map_err(|error| Unanswered::Failed(error.0))
+                let encoded = answer.as_ref().map(|bytes| bytes.to_vec()).unwrap_or_default();
+                self.interpret(&request, answer)
+                    .map(|response| (response, encoded))
+                    .map_err(|error| Unanswered::Failed(error.0))
             }
         }
     }
@@ -90,7 +94,7 @@ impl Client {
         loop {
             match self.call(&request, None).await {
                 Err(failure) if !matches!(failure, Failure::Answered(_)) => waiting(self.explain(&failure)),
-                answer => return self.interpret(answer),
+                answer => return self.interpret(&request, answer),
             }
             sleep(RETRY_EVERY).await;
         }
@@ -108,7 +112,7 @@ impl Client {
         loop {
             match self.call(&request, deadline).await {
                 Err(failure) if failure.may_be_a_move() && Instant::now() < end => sleep(pause).await,
-                answer => return self.interpret(answer),
+                answer => return self.interpret(&request, answer),
             }
             pause = SLOWEST_RETRY.min(pause * 2);
         }
@@ -133,8 +137,10 @@ impl Client {
 
     async fn probe_one(self, backend: Arc<Backend>, limit: Duration) -> Result<(), String> {
         // The request may be empty, and the response is encoded as a lone number is.
-        let failure = match timeout(limit, self.send::<(), i32>(&backend, HEALTH, (), None)).await {
-            Ok(Ok(NOT_SERVING)) => Some(Failure::Answered(Status::unavailable("it says that it is not serving"))),
+        let failure = match timeout(limit, self.send(&backend, HEALTH, (), None)).await {
+            Ok(Ok(answer)) if i32::decode(&*answer) == Ok(NOT_SERVING) => {
+                Some(Failure::Answered(Status::unavailable("it says that it is not serving")))
+            }
             Ok(Ok(_)) => None,
             // PermissionDenied is not among these: a gateway may allow the function's own method alone.
             Ok(Err(status)) => Some(Failure::from(status)).filter(|failure| {
@@ -155,7 +161,7 @@ impl Client {
     }
 
     /// Goes on to the next address only while none has been given the request.
-    async fn call(&self, request: &wire::Request, deadline: Option<Instant>) -> Result<wire::Response, Failure> {
+    async fn call(&self, request: &wire::Request, deadline: Option<Instant>) -> Result<Bytes, Failure> {
         let mut reasons = Vec::new();
         for backend in self.0.balancer.next().await.map_err(Failure::Unreachable)? {
             let answer = match self.send(&backend, V1, request.clone(), deadline).await {
@@ -181,13 +187,13 @@ impl Client {
         Err(Failure::Unreachable(reasons.into_iter().min().unwrap_or_default()))
     }
 
-    async fn send<T: prost::Message + 'static, U: prost::Message + Default + 'static>(
+    async fn send<T: Message + 'static>(
         &self,
         backend: &Backend,
         method: &'static str,
         message: T,
         deadline: Option<Instant>,
-    ) -> Result<U, Status> {
+    ) -> Result<Bytes, Status> {
         let mut grpc = Grpc::new(backend.channel())
             .max_encoding_message_size(MAX_MESSAGE_BYTES)
             .max_decoding_message_size(MAX_MESSAGE_BYTES);
@@ -199,7 +205,7 @@ impl Client {
         if let Some(deadline) = deadline {
             request.set_timeout(deadline.saturating_duration_since(Instant::now()));
         }
-        Ok(grpc.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await?.into_inner())
+        Ok(grpc.unary(request, PathAndQuery::from_static(method), Undecoded(PhantomData)).await?.into_inner())
     }
 
     fn explain(&self, failure: &Failure) -> String {
@@ -208,9 +214,19 @@ impl Client {
         message
     }
 
-    fn interpret(&self, answer: Result<wire::Response, Failure>) -> Result<Response, flatplane_function::Error> {
+    fn interpret(
+        &self,
+        request: &wire::Request,
+        answer: Result<Bytes, Failure>,
+    ) -> Result<Response, flatplane_function::Error> {
         let answer = answer.map_err(|failure| flatplane_function::Error(self.explain(&failure)))?;
-        let mut response = decode::response(answer).map_err(|error| {
+        // A handler that returns nothing by mistake is sent as no bytes, which read as a wish to delete every child.
+        let response = if answer.is_empty() && request.observed.as_ref().is_some_and(|it| !it.resources.is_empty()) {
+            Err("it is empty; to delete every composed resource, answer with a desired state that has none".to_owned())
+        } else {
+            decode::response(answer)
+        };
+        let mut response = response.map_err(|error| {
             flatplane_function::Error(format!("the function at {} gave an unusable answer: {error}", self.0.address))
         })?;
         if let Some(token) = &self.0.token {
@@ -224,7 +240,8 @@ impl Client {
 #[async_trait]
 impl Function for Client {
     async fn run(&self, request: &Request) -> Result<Response, flatplane_function::Error> {
-        self.interpret(self.call(&encode::request(request), None).await)
+        let request = encode::request(request);
+        self.interpret(&request, self.call(&request, None).await)
     }
 }
 

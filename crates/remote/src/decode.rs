@@ -7,9 +7,10 @@ use flatplane_function::{
     TargetedCondition,
 };
 use flatplane_object::{Condition, Kind, Labels, condition::Status};
+use prost::{Message, bytes::Bytes};
 
 use crate::{
-    json,
+    json, weight,
     wire::{self, resource_selector::Matching},
 };
 
@@ -21,7 +22,16 @@ pub(crate) struct Error {
     cause: json::Error,
 }
 
-pub(crate) fn response(response: wire::Response) -> Result<Response, Error> {
+/// Reads a RunFunctionResponse.
+pub(crate) fn response(bytes: Bytes) -> Result<Response, String> {
+    if weight::is_too_heavy(&bytes) {
+        return Err(format!("it has more than {} values", weight::MAX_VALUES));
+    }
+    let message = wire::Response::decode(bytes).map_err(|_| "it is not a RunFunctionResponse")?;
+    understand(message).map_err(|error| error.to_string())
+}
+
+fn understand(response: wire::Response) -> Result<Response, Error> {
     let context = response.context.as_deref().map(json::decode).transpose();
     let output = response.output.as_deref().map(json::decode).transpose();
     Ok(Response {

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 /// The deepest JSON accepted. `serde_json` reads 127 levels, and an object must still be readable when the API server
 /// has added its `managedFields` and put it in a list.
-const MAX_DEPTH: usize = 100;
+pub(crate) const MAX_DEPTH: usize = 100;
 
 const ITEM: u32 = 1;
 const ENTRY_KEY: u32 = 1;
@@ -107,7 +107,7 @@ pub fn decode(bytes: &[u8]) -> Result<Map, Error> {
     read_struct(bytes, MAX_DEPTH)
 }
 
-enum Payload<'a> {
+pub(crate) enum Payload<'a> {
     Varint(u64),
     Double(f64),
     Delimited(&'a [u8]),
@@ -115,7 +115,7 @@ enum Payload<'a> {
 }
 
 /// Takes the next field off `message`.
-fn next<'a>(message: &mut &'a [u8]) -> Result<Option<(u32, Payload<'a>)>, Error> {
+pub(crate) fn next<'a>(message: &mut &'a [u8]) -> Result<Option<(u32, Payload<'a>)>, Error> {
     if message.is_empty() {
         return Ok(None);
     }

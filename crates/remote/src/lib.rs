@@ -3,6 +3,7 @@
 mod balance;
 mod client;
 mod cluster;
+mod codec;
 mod decode;
 mod encode;
 mod endpoint;
@@ -11,6 +12,7 @@ pub mod json;
 pub mod relay;
 mod route;
 mod transport;
+mod weight;
 
 /// The messages of `proto/function.proto`.
 #[allow(unreachable_pub, reason = "generated")]

@@ -47,8 +47,7 @@ pub fn decode_request(bytes: &[u8]) -> Result<Request, String> {
 
 /// Reads a RunFunctionResponse.
 pub fn decode_response(bytes: &[u8]) -> Result<Response, String> {
-    let message = wire::Response::decode(bytes).map_err(|error| error.to_string())?;
-    decode::response(message).map_err(|error| error.to_string())
+    decode::response(Bytes::copy_from_slice(bytes))
 }
 
 fn found(found: BTreeMap<String, wire::Resources>) -> Result<Found, String> {
