@@ -234,7 +234,7 @@ async fn compose(
     let observed = observe(composite, caution, reader).await?;
     let desired: State = pipeline.run(&steps, &observed.state).await?;
     let mut children = children(&composite.object, &desired, &observed, pipeline.transcript, reader).await?;
-    lineage::check(&composite.object, &children, reader).await?;
+    lineage::restrain(&composite.object, &mut children, reader).await;
     let mut desired = desired.composite.unwrap_or_default();
     let mut withheld = Vec::new();
     if let Some((trusted, own)) = pipeline.functions.before_withholding().zip(observed.state.composite.as_ref()) {

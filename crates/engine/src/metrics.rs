@@ -55,6 +55,10 @@ pub(crate) fn of_controller(name: &str) -> Labels {
     vec![("controller", name.to_owned())]
 }
 
+pub(crate) fn of_write(verb: &str, dry_run: bool) -> Labels {
+    vec![("verb", verb.to_owned()), ("dry_run", dry_run.to_string())]
+}
+
 impl Metrics {
     pub(crate) fn new(registry: &mut Registry) -> Self {
         fn add<M: prometheus_client::registry::Metric + Clone>(
@@ -66,6 +70,9 @@ impl Metrics {
             to.register(name, help, metric.clone());
             metric
         }
+        // A series that first appears with a value shows no increase, and an alert would miss the first mass delete.
+        let writes = Family::<Labels, Counter>::default();
+        writes.get_or_create(&of_write("delete", false)).inc_by(0);
         let r = registry;
         Self {
             reconciles: add(
@@ -80,7 +87,7 @@ impl Metrics {
                 "The time a reconcile takes",
                 timings(),
             ),
-            writes: add(r, "flatplane_writes", "Write requests, Leases aside", Family::default()),
+            writes: add(r, "flatplane_writes", "Write requests, Leases aside", writes),
             skipped_writes: add(r, "flatplane_skipped_writes", "Writes known to change nothing", Counter::default()),
             reads: add(r, "flatplane_reads", "Reads, by what answered them", Family::default()),
             watches_started: add(r, "engine_watches_started", "Watches started", Counter::default()),

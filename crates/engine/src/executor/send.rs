@@ -9,6 +9,7 @@ use super::request::Request;
 use crate::{
     Run,
     api::{self, ApiError, Resource},
+    metrics::of_write,
     store::Entry,
 };
 
@@ -35,8 +36,7 @@ impl Run {
             if is_braked {
                 self.pass_brake(request.deletions)?;
             }
-            let labels = vec![("verb", request.verb().to_owned()), ("dry_run", dry_run.to_string())];
-            engine.metrics.writes.get_or_create(&labels).inc();
+            engine.metrics.writes.get_or_create(&of_write(request.verb(), dry_run)).inc();
             let answer = api.send(request.method(), &path, Some((request.content_type(), body.clone()))).await;
             if is_braked && answer.as_ref().is_err_and(|error| !error.is_unsettled()) {
                 engine.brake.refund(request.deletions);
