@@ -23,7 +23,7 @@ use crate::harness::*;
 const NAMESPACE: &str = "crossplane-system";
 
 /// A cluster and a registry, and the one package that a test has there.
-struct Shop<'a> {
+pub(crate) struct Shop<'a> {
     plane: Arc<Plane>,
     registry: &'a Registry,
     kind: PackageKind,
@@ -45,6 +45,10 @@ fn engine(plane: &Plane, registry: &Registry, cache: &str, flags: &[&str]) -> En
 }
 
 impl<'a> Shop<'a> {
+    pub(crate) fn on(plane: &Arc<Plane>, registry: &'a Registry, kind: PackageKind, name: &'a str) -> Self {
+        Self { plane: plane.clone(), registry, kind, name }
+    }
+
     /// In the cluster that these tests share.
     fn new(kind: PackageKind, name: &'a str) -> Self {
         static SHARED: LazyLock<(Arc<Plane>, Registry, Engine)> = LazyLock::new(|| {
@@ -53,10 +57,10 @@ impl<'a> Shop<'a> {
             let engine = engine(&plane, &registry, "first", &["--activation=*.activated.test"]);
             (plane, registry, engine)
         });
-        Self { plane: SHARED.0.clone(), registry: &SHARED.1, kind, name }
+        Self::on(&SHARED.0, &SHARED.1, kind, name)
     }
 
-    fn id(&self) -> Id {
+    pub(crate) fn id(&self) -> Id {
         self.kind.kind().named(self.name)
     }
 
@@ -65,7 +69,7 @@ impl<'a> Shop<'a> {
     }
 
     /// Pushes a package whose meta object has this `spec`. Returns the revision that it will have.
-    fn push(&self, tag: &str, spec: Value, objects: &[Value]) -> Id {
+    pub(crate) fn push(&self, tag: &str, spec: Value, objects: &[Value]) -> Id {
         let metadata = json!({"name": "own", "labels": {"maker": "us"}, "annotations": {"release": tag}});
         let meta = json!({"apiVersion": "meta.pkg.crossplane.io/v1", "kind": self.kind.name(), "metadata": metadata, "spec": spec});
         self.push_text(tag, &[&meta].into_iter().chain(objects).map(|it| format!("---\n{it}\n")).collect::<String>())
@@ -77,7 +81,7 @@ impl<'a> Shop<'a> {
     }
 
     /// Applies the package with this tag, and these other fields of its spec.
-    fn install(&self, tag: &str, mut spec: Value) -> Object {
+    pub(crate) fn install(&self, tag: &str, mut spec: Value) -> Object {
         let mut package = Object::new(&self.id());
         spec["package"] = self.image(tag).into();
         package.set(&["spec"], spec);
@@ -85,19 +89,19 @@ impl<'a> Shop<'a> {
     }
 
     #[track_caller]
-    fn healthy(&self, revision: &Id) {
+    pub(crate) fn healthy(&self, revision: &Id) {
         self.wait_for(&self.id(), "/status/currentRevision", &*revision.name);
         self.condition(&self.id(), "Healthy", true, "");
     }
 
     #[track_caller]
-    fn unhealthy(&self, why: &str) -> String {
+    pub(crate) fn unhealthy(&self, why: &str) -> String {
         self.condition(&self.id(), "Healthy", false, why).message
     }
 
     /// Waits until these are the package's revisions, and they have these numbers and states.
     #[track_caller]
-    fn has_revisions(&self, expected: &[(&Id, i64, &str)]) {
+    pub(crate) fn has_revisions(&self, expected: &[(&Id, i64, &str)]) {
         let query = format!("labelSelector=pkg.crossplane.io/package={}", self.name);
         let mut expected: Vec<_> =
             expected.iter().map(|(id, number, state)| format!("{} {number} {state:?}", id.name)).collect();
@@ -127,7 +131,7 @@ impl<'a> Shop<'a> {
 
     /// Does what the kubelet and the Deployment controller would.
     #[track_caller]
-    fn make_available(&self, revision: &Id) -> Id {
+    pub(crate) fn make_available(&self, revision: &Id) -> Id {
         let id = Kind::new("apps/v1", "Deployment").in_namespace(Some(NAMESPACE), &revision.name);
         let generation = self.exists(&id).generation();
         let available = json!({"type": "Available", "status": "True", "reason": "MinimumReplicasAvailable"});
@@ -161,11 +165,11 @@ impl<'a> Shop<'a> {
         self.definition(&v2, kind, json!({"referenceable": true}))
     }
 
-    fn crd(&self, kind: &str) -> Value {
+    pub(crate) fn crd(&self, kind: &str) -> Value {
         self.definition(&Kind::crd(), kind, json!({"storage": true}))
     }
 
-    fn composition(&self, step: &str) -> Value {
+    pub(crate) fn composition(&self, step: &str) -> Value {
         let (kind, composite) =
             (composition::kind(), json!({"apiVersion": format!("{}/v1", self.group()), "kind": "App"}));
         json!({

@@ -1,5 +1,7 @@
 //! A blocking client that shares no code with the engine's.
 
+use std::sync::{Arc, RwLock, RwLockWriteGuard};
+
 use flatplane_object::{Condition, Id, Kind, Object, condition::Status};
 use http::{Method, Request};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
@@ -8,7 +10,10 @@ use serde_json::{Value, json};
 use super::{block_on, eventually, until};
 
 #[derive(Clone)]
-pub(crate) struct Kube(pub(super) kube::Client);
+pub(crate) struct Kube {
+    client: kube::Client,
+    turn: Arc<RwLock<()>>,
+}
 
 /// A Prometheus exposition.
 #[derive(Debug)]
@@ -38,16 +43,27 @@ fn path(id: &Id) -> String {
 
 impl Kube {
     pub(crate) fn new(kubeconfig: &str) -> Self {
-        Self(block_on(async {
+        let client = block_on(async {
             let config = Kubeconfig::from_yaml(kubeconfig).unwrap();
             Config::from_custom_kubeconfig(config, &KubeConfigOptions::default()).await.unwrap().try_into().unwrap()
-        }))
+        });
+        Self { client, turn: Arc::default() }
+    }
+
+    pub(crate) fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
+    /// Makes the requests of this client and its clones wait, as while the server is away.
+    pub(crate) fn hold_requests(&self) -> RwLockWriteGuard<'_, ()> {
+        self.turn.write().unwrap()
     }
 
     fn send(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<String, kube::Error> {
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let request = Request::builder().method(method).uri(path).header("content-type", content_type).body(body);
-        block_on(self.0.request_text(request.unwrap()))
+        let _turn = self.turn.read().unwrap();
+        block_on(self.client.request_text(request.unwrap()))
     }
 
     fn object(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Object, kube::Error> {
@@ -95,8 +111,11 @@ impl Kube {
 
     #[track_caller]
     pub(crate) fn patch(&self, id: &Id, patch: Value) -> Object {
-        self.object(Method::PATCH, &format!("{}?fieldManager=editor", path(id)), "application/merge-patch+json", &patch)
-            .unwrap()
+        self.try_patch(id, &patch).unwrap()
+    }
+
+    pub(crate) fn try_patch(&self, id: &Id, patch: &Value) -> Result<Object, kube::Error> {
+        self.object(Method::PATCH, &format!("{}?fieldManager=editor", path(id)), "application/merge-patch+json", patch)
     }
 
     #[track_caller]
@@ -108,6 +127,15 @@ impl Kube {
     #[track_caller]
     pub(crate) fn delete(&self, id: &Id) {
         self.delete_with(id, "Background");
+    }
+
+    /// Deletes what may be gone already.
+    #[track_caller]
+    pub(crate) fn try_delete(&self, id: &Id) {
+        match self.send(Method::DELETE, &path(id), "application/json", &Value::Null) {
+            Err(kube::Error::Api(status)) if status.code == 404 => {}
+            other => drop(other.unwrap()),
+        }
     }
 
     #[track_caller]

@@ -14,11 +14,12 @@ use std::{
 
 use flatplane_object::Object;
 use tokio::runtime::Runtime;
+use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::{
     folder::{EXAMPLES_DIR, Folder},
     kube::{Kube, Metrics},
-    plane::{Engine, KCL_LIBRARY, Plane, Process, http_get, own_cache, scratch},
+    plane::{Engine, KCL_LIBRARY, Plane, Process, binary, http_get, own_cache, scratch},
     world::*,
 };
 
@@ -29,6 +30,11 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
     RUNTIME.block_on(future)
+}
+
+/// Runs `future` until the handle is dropped.
+pub(crate) fn spawn(future: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(RUNTIME.spawn(future))
 }
 
 /// Waits until `check` succeeds, and fails the test with its last error if it never does.

@@ -27,6 +27,11 @@ pub(crate) fn scratch(name: &str) -> PathBuf {
     dir
 }
 
+/// For long runs, in which `FLATPLANE_BINARY` may name a release build.
+pub(crate) fn binary() -> PathBuf {
+    std::env::var_os("FLATPLANE_BINARY").map_or(env!("CARGO_BIN_EXE_flatplane").into(), PathBuf::from)
+}
+
 /// The variables that give a process an empty cache in `dir`, and KCL's library from the shared one.
 pub(crate) fn own_cache(dir: &Path) -> [(&'static str, String); 2] {
     let cache = dir.join("cache").to_str().unwrap().to_owned();

@@ -74,7 +74,7 @@ fn follow(shared: &Arc<Shared>, id: Id) {
 async fn watch(shared: &Arc<Shared>, id: &Id, fields: &mut BTreeMap<String, String>) -> Option<()> {
     let objects = collection(&id.kind, id.namespace.as_deref());
     let path = format!("{objects}?watch=true&resourceVersion=0&fieldSelector=metadata.name={}", id.name);
-    let stream = shared.kube.0.request_stream(Request::get(path).body(Vec::new()).ok()?).await.ok()?;
+    let stream = shared.kube.client().request_stream(Request::get(path).body(Vec::new()).ok()?).await.ok()?;
     let mut lines = std::pin::pin!(stream.lines());
     loop {
         let mut event: Value = serde_json::from_str(&lines.next().await?.ok()?).ok()?;

@@ -1,0 +1,85 @@
+//! Functions, registries and webhooks that misbehave. Each harms only those that use it, and they lose nothing.
+
+mod functions;
+mod registries;
+
+use std::net::TcpListener;
+
+use flatplane_object::{Id, Object, object};
+use serde_json::json;
+
+use crate::harness::*;
+
+/// A composite that has nothing to do with the trouble.
+struct Bystander<'a> {
+    world: &'a World,
+    app: Id,
+}
+
+impl<'a> Bystander<'a> {
+    /// It has a kind in common with the others, and so their queue.
+    fn new(world: &'a World) -> Self {
+        world.define("App", "Namespaced");
+        let map = "[{name: a, base: {apiVersion: v1, kind: ConfigMap, metadata: {name: bystander}},
+                     patches: [{fromFieldPath: spec.v, toFieldPath: data.v}]}]";
+        let composition = world.apply(&world.composition("bystander", "App", patch_and_transform(map)));
+        let spec = json!({"crossplane": {"compositionRef": {"name": composition.name()}}});
+        let bystander = Self { world, app: world.composite(&world.id("App", "bystander"), spec) };
+        bystander.is_served();
+        bystander
+    }
+
+    fn is_served(&self) {
+        for _ in 0..3 {
+            let value = fastrand::u64(..).to_string();
+            self.world.patch(&self.app, json!({"spec": {"v": value}}));
+            self.world.wait_for(&self.world.map("bystander"), "/data/v", value);
+        }
+    }
+}
+
+/// More than there are writes in flight, or seats.
+#[test]
+fn a_webhook_that_hangs_or_is_down_holds_up_only_its_own_kind_and_nothing_is_deleted() {
+    let world = World::new("hooked");
+    let bystander = Bystander::new(&world);
+    world.define_plain("Instance");
+    let composition = world.apply(&world.composition("mirror", "App", [python("script", MIRROR)]));
+    let put = |name: &str, children| {
+        let spec = json!({"children": children, "crossplane": {"compositionRef": {"name": composition.name()}}});
+        world.put(&world.id("App", name), "spec", spec).id()
+    };
+    world.ready(&put("app-0", json!({"old": config_map("old", json!({}))})));
+    let old = world.exists(&world.map("old"));
+
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let rule = json!({"apiGroups": [world.group()], "apiVersions": ["*"], "resources": ["instances"], "operations": ["CREATE"]});
+    let webhook = json!({
+        "name": "silent.hooked.test", "clientConfig": {"url": format!("https://{}/", silent.local_addr().unwrap())},
+        "rules": [rule], "timeoutSeconds": 30, "sideEffects": "None", "admissionReviewVersions": ["v1"],
+    });
+    let configuration = world.apply(&object! {
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "hooked"}, "webhooks": [webhook],
+    });
+    // A call that is cut off shows that the API server knows of the webhook.
+    std::thread::scope(|scope| {
+        scope.spawn(|| drop(silent.accept()));
+        eventually(|| world.create_dry(&Object::new(&world.id("Instance", "probe"))).err().ok_or("it is not called"));
+    });
+
+    let instance = json!({"new": {"apiVersion": world.kind("Instance").api_version(), "kind": "Instance"}});
+    let apps = Vec::from_iter((0..24).map(|index| put(&format!("app-{index}"), instance.clone())));
+    let waiting = Vec::from_iter(silent.incoming().take(8));
+    bystander.is_served();
+    let has_failed = |app: &Id| world.exists(app).condition("Synced").is_some_and(|it| it.message.contains("webhook"));
+    assert!(!apps.iter().all(has_failed), "the bystander was served only when the others had given up");
+
+    drop((waiting, silent));
+    world.unsynced(&apps[0], "failed calling webhook");
+    bystander.is_served();
+    world.assert_alive(&old);
+    world.delete(&configuration.id());
+    apps.iter().for_each(|app| drop(world.ready(app)));
+    world.gone(&old.id());
+}
