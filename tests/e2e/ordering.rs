@@ -86,8 +86,9 @@ fn a_long_chain_does_not_open_the_circuit() {
     let link = |at: u8| (format!("link{at}"), after(&format!("link{at}"), &format!("link{}", at + 1)));
     let mut children: Value = (0..60).map(link).collect();
     children["link60"] = config_map("link60", json!({}));
-    let app = world.mirror(children);
-    assert!(world.exists(&app).condition("Responsive").unwrap().is_true());
+    let app = world.app(json!({"children": children}));
+    (0..=60).rev().for_each(|at| drop(world.exists(&world.map(&format!("link{at}")))));
+    assert!(world.ready(&app).condition("Responsive").unwrap().is_true());
     world.delete(&app);
     world.gone(&app);
     assert_eq!(world.get(&world.map("link60")), None);

@@ -208,7 +208,7 @@ impl Cluster {
         let map = self.maps.get_mut(&name).unwrap();
         match random.u8(..12) {
             0 | 1 => self.delete(&name),
-            2 | 3 => _ = map.add_finalizer("hold"),
+            2 | 3 => map.add_finalizer("hold"),
             4 => self.release_all(),
             5 => drop(map.remove(&["metadata", "ownerReferences"])),
             6 => {
@@ -220,7 +220,7 @@ impl Cluster {
     }
 
     fn release_all(&mut self) {
-        self.maps.values_mut().for_each(|map| _ = map.remove_finalizer("hold"));
+        self.maps.values_mut().for_each(|map| map.remove_finalizer("hold"));
         self.maps.retain(|_, map| !map.is_deleting());
     }
 }
