@@ -1,6 +1,6 @@
 //! Stops composites that compose their own kind without end, directly or through others.
 //!
-//! Only the creation of such a child is refused, so a tree that exists keeps working whatever its size.
+//! Only the creation of such a child is refused. What exists is still applied, whatever the tree's size.
 
 use std::sync::Arc;
 
