@@ -11,7 +11,6 @@ mod children;
 pub mod claim;
 mod composite;
 mod connection;
-mod decoded;
 mod guard;
 mod intercepted;
 mod ledger;

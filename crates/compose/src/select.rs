@@ -6,14 +6,13 @@ use flatplane_api::{
     composition::{self, Step},
     pin, revision,
 };
-use flatplane_object::{Kind, Labels, Object, Selector};
+use flatplane_object::{DecodeError, Kind, Labels, Memo, Object, Selector};
 use flatplane_plan::{Action, Event, Reader, Write, skip::Part};
 use serde_json::json;
 
 use crate::{
     Definition, Problem, VALID_PIPELINE,
     composite::Composite,
-    decoded,
     names::{self, COMPOSITE_LABEL, FINALIZER},
     pipeline_validity,
 };
@@ -66,6 +65,12 @@ pub(crate) fn configure(object: &mut Object, definition: &Definition, revision: 
     {
         object.set(&secret, json!({"name": object.uid(), "namespace": namespace}));
     }
+}
+
+/// Its steps' inputs are shared with every other composite's, so a function can keep what it makes of one.
+fn spec_of(revision: &Arc<Object>) -> Result<revision::Spec, DecodeError> {
+    static SPECS: Memo<(), Result<revision::Spec, DecodeError>> = Memo::new();
+    SPECS.get(revision, (), || revision.decode().map(|revision::Revision { spec, .. }| spec))
 }
 
 struct Draft<'a> {
@@ -173,8 +178,7 @@ impl Draft<'_> {
 
     async fn usable(&self, revision: &Arc<Object>) -> Result<revision::Spec, Problem> {
         let selected = format!("selected CompositionRevision {}", revision.name());
-        let spec =
-            decoded::spec(revision).map_err(|error| Problem::composing(format!("cannot read {selected}"), error))?;
+        let spec = spec_of(revision).map_err(|error| Problem::composing(format!("cannot read {selected}"), error))?;
         // Running such a revision's pipeline would find nothing desired, and delete every child.
         if !matches!(spec.mode.as_str(), "" | "Pipeline") || spec.pipeline.is_empty() {
             return Err(Problem::composing(

@@ -6,8 +6,11 @@ use flatplane_api::foreign;
 use flatplane_engine::{Engine, Failure};
 use flatplane_object::{Kind, Object};
 use flatplane_plan::{Action, Plan, Reader, Write, skip::Part};
+use futures::{FutureExt, StreamExt, stream};
 
 use crate::status::execute;
+
+const READS_AT_ONCE: usize = 4;
 
 /// Whether the server serves the CRD's kind.
 pub(crate) fn is_established(crd: &Object) -> bool {
@@ -43,15 +46,18 @@ pub async fn install_these(engine: &Engine, crds: fn() -> Vec<Object>) {
 }
 
 async fn try_install(engine: &Engine, crds: Vec<Object>) -> Result<bool, Failure> {
-    let (run, mut writes, mut established) = (engine.once(), Vec::new(), true);
+    let (run, mut writes, mut established) = (&engine.once(), Vec::new(), true);
     // A dry run is about what is there, and our own group comes with the installation as its Deployment does.
-    for desired in crds.into_iter().filter(|crd| !engine.is_dry() || foreign::is_shared(crd)) {
-        let live = run.get(&Kind::crd().named(desired.name())).await?;
+    let crds = crds.into_iter().filter(|crd| !engine.is_dry() || foreign::is_shared(crd));
+    let read = |crd: Object| async move { (run.get(&Kind::crd().named(crd.name())).await, crd) }.boxed();
+    let mut reads = stream::iter(crds.map(read).collect::<Vec<_>>()).buffered(READS_AT_ONCE);
+    while let Some((live, desired)) = reads.next().await {
+        let live = live?;
         established &= live.as_deref().is_some_and(is_established);
         if !live.as_ref().is_some_and(|live| foreign::can_stay(live, &desired)) {
             writes.extend(write(desired, live.as_ref(), &[]));
         }
     }
-    execute(&run, &Plan::of(writes)).await?;
+    execute(run, &Plan::of(writes)).await?;
     Ok(established)
 }

@@ -31,9 +31,12 @@ mod up;
 mod validate;
 mod xpkg;
 
-use std::{env, io::Write as _, process::ExitCode};
+use std::{env, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use futures::{FutureExt, TryFutureExt, future::LocalBoxFuture};
+
+type Work = LocalBoxFuture<'static, anyhow::Result<ExitCode>>;
 
 /// A reconcile is mostly the making and freeing of small JSON values.
 #[global_allocator]
@@ -183,39 +186,47 @@ fn misused(error: &clap::Error) -> ! {
     error.exit()
 }
 
-async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
-    match command {
-        Command::Adopt(args) => return adopt::run(*args).await,
-        Command::Plan(args) => return plan::run(*args).await,
-        Command::Test(args) => return test::run(*args).await,
-        Command::Validate(args) => validate::run(*args).await?,
-        Command::Up(args) => up::run(*args).await?,
-        Command::Core(Core::Start(args)) => core::run(*args).await?,
-        Command::Core(Core::Init(args)) => init::run(*args).await?,
-        Command::Rbac(command) => rbac::run(command).await?,
-        Command::Serverless(command) => serverless::run(command).await?,
-        Command::Pause(args) => brake::pause(args).await?,
-        Command::Resume(cluster) => brake::resume(cluster).await?,
-        Command::Render(args) | Command::Composition(Composition::Render(args)) => render::run(*args).await?,
-        Command::Trace(args) => trace::run(*args).await?,
-        Command::Intercept(args) => intercept::run(*args).await?,
-        Command::Function(family) => kubeless::function::run(*family).await?,
-        Command::Trigger(family) => kubeless::trigger::run(*family).await?,
-        Command::Autoscale(family) => kubeless::autoscale::run(family).await?,
-        Command::Xpkg(command) => xpkg::run(command).await?,
-        Command::Completion { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "flatplane", &mut script);
-            std::io::stdout().write_all(&script)?;
-        }
-        Command::Internal(Internal::Crane) => crane::print_path().await?,
-        Command::Internal(Internal::Render(args)) => render::run_internal(args).await?,
-        Command::Internal(Internal::Micromamba) => print_micromamba().await?,
-        Command::Internal(Internal::KclLibrary) => {
-            println!("{}", flatplane_kcl_eval::library::obtain().await?.display())
-        }
+/// Boxed one by one: as one future they touch a megabyte of stack, which a short command would wait for.
+fn dispatch(command: Command) -> Work {
+    fn or_fail(work: impl Future<Output = anyhow::Result<()>> + 'static) -> Work {
+        Box::pin(work).map_ok(|()| ExitCode::SUCCESS).boxed_local()
     }
-    Ok(ExitCode::SUCCESS)
+    match command {
+        Command::Adopt(args) => adopt::run(*args).boxed_local(),
+        Command::Plan(args) => plan::run(*args).boxed_local(),
+        Command::Test(args) => test::run(*args).boxed_local(),
+        Command::Validate(args) => or_fail(validate::run(*args)),
+        Command::Up(args) => or_fail(up::run(*args)),
+        Command::Core(Core::Start(args)) => or_fail(core::run(*args)),
+        Command::Core(Core::Init(args)) => or_fail(init::run(*args)),
+        Command::Rbac(command) => or_fail(rbac::run(command)),
+        Command::Serverless(command) => or_fail(serverless::run(command)),
+        Command::Pause(args) => or_fail(brake::pause(args)),
+        Command::Resume(cluster) => or_fail(brake::resume(cluster)),
+        Command::Render(args) | Command::Composition(Composition::Render(args)) => or_fail(render::run(*args)),
+        Command::Trace(args) => or_fail(trace::run(*args)),
+        Command::Intercept(args) => or_fail(intercept::run(*args)),
+        Command::Function(family) => or_fail(kubeless::function::run(*family)),
+        Command::Trigger(family) => or_fail(kubeless::trigger::run(*family)),
+        Command::Autoscale(family) => or_fail(kubeless::autoscale::run(family)),
+        Command::Xpkg(command) => or_fail(xpkg::run(command)),
+        Command::Completion { shell } => or_fail(print_completion(shell)),
+        Command::Internal(Internal::Crane) => or_fail(crane::print_path()),
+        Command::Internal(Internal::Render(args)) => or_fail(render::run_internal(args)),
+        Command::Internal(Internal::Micromamba) => or_fail(print_micromamba()),
+        Command::Internal(Internal::KclLibrary) => or_fail(print_kcl_library()),
+    }
+}
+
+async fn print_completion(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "flatplane", &mut script);
+    render::print(&script)
+}
+
+async fn print_kcl_library() -> anyhow::Result<()> {
+    println!("{}", flatplane_kcl_eval::library::obtain().await?.display());
+    Ok(())
 }
 
 async fn print_micromamba() -> anyhow::Result<()> {

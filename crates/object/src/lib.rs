@@ -6,6 +6,7 @@ pub mod fieldpath;
 pub mod gofmt;
 pub mod goregexp;
 mod identity;
+mod memo;
 mod object;
 pub mod openapi;
 pub mod quantity;
@@ -15,5 +16,6 @@ pub mod yaml;
 
 pub use condition::Condition;
 pub use identity::{Id, Kind};
+pub use memo::Memo;
 pub use object::{DecodeError, Map, Object, OwnerReference, is_zero};
 pub use selector::{Labels, Selector};

@@ -16,7 +16,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use flatplane_function::{Function, Key, Ready, Request, Resource, Response, SecretData, Severity};
-use flatplane_object::{Object, gofmt::quote};
+use flatplane_object::{Memo, Object, gofmt::quote};
 use serde_json::Value;
 
 use self::{
@@ -74,10 +74,23 @@ struct Child<'a> {
     observed: Option<Document>,
 }
 
+/// The input is read once for each revision. What reading it has told of the release is told to each run.
+fn checked_input(request: &Request, release: &mut Release) -> Result<Arc<Input>, String> {
+    type Read = (Result<Arc<Input>, String>, Release);
+    static INPUTS: Memo<Version, Read> = Memo::new();
+    let read = || {
+        let mut release = Release::new(release.version);
+        let input = Input::decode(request, &mut release).map_err(|why| format!("cannot get Function input: {why}"));
+        let check = |input| validate::input(&input, &release).map(|()| Arc::new(input));
+        (input.and_then(|input| check(input).map_err(|why| format!("invalid Function input: {why}"))), release)
+    };
+    let (input, told) = request.input.as_ref().map_or_else(read, |input| INPUTS.get(input, release.version, read));
+    release.learn_from(told);
+    input
+}
+
 fn compose(request: &Request, response: &mut Response, release: &mut Release) -> Result<(), String> {
-    let mut input = Input::decode(request, release).map_err(|error| format!("cannot get Function input: {error}"))?;
-    validate::input(&input, release).map_err(|error| format!("invalid Function input: {error}"))?;
-    let bases: Vec<_> = input.resources.iter_mut().map(|template| template.base.take()).collect();
+    let input = checked_input(request, release)?;
     let patches = input.patches_by_template().map_err(|error| format!("cannot resolve PatchSets: {error}"))?;
 
     let mut environment_patches: Vec<_> = input.environment.patches.iter().enumerate().collect();
@@ -89,8 +102,8 @@ fn compose(request: &Request, response: &mut Response, release: &mut Release) ->
     for (index, patch) in environment_patches {
         run.patch_environment(index, patch)?;
     }
-    for ((template, base), patches) in input.resources.iter().zip(bases).zip(patches) {
-        run.render(template, base, patches.into_iter().flatten())?;
+    for (template, patches) in input.resources.iter().zip(patches) {
+        run.render(template, patches.into_iter().flatten())?;
     }
     run.add_connection_secret(&input)?;
     run.finish();
@@ -161,11 +174,10 @@ impl<'a> Run<'a> {
     fn render<'p>(
         &mut self,
         template: &Template,
-        base: Option<Value>,
         patches: impl Iterator<Item = &'p Patch> + Clone,
     ) -> Result<(), String> {
         let (key, name) = (template.name.as_str(), quote(&template.name));
-        let mut child = match base {
+        let mut child = match template.base.clone() {
             Some(base) => self
                 .read_base(key, base)
                 .map_err(|error| format!("cannot parse base template of composed resource {name}: {error}"))?,

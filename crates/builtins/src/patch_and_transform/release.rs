@@ -75,8 +75,9 @@ impl Change {
 }
 
 /// The pinned release, for the length of one run.
+#[derive(Clone)]
 pub(super) struct Release {
-    version: Version,
+    pub(super) version: Version,
     /// The first sign of each missing change, so that a run's warnings stay few.
     bugs: BTreeMap<Change, String>,
 }
@@ -109,6 +110,10 @@ impl Release {
     /// Notes that the lack of `change` shaped this run. `effect` follows the release's name in a sentence.
     pub(super) fn met_bug(&mut self, change: Change, effect: impl ToString) {
         self.bugs.entry(change).or_insert_with(|| effect.to_string());
+    }
+
+    pub(super) fn learn_from(&mut self, other: Self) {
+        other.bugs.into_iter().for_each(|(change, effect)| self.met_bug(change, effect));
     }
 
     /// A warning for each bug that was met.

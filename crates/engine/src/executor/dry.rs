@@ -21,7 +21,7 @@ impl Run {
     ) -> Result<Option<Arc<Object>>, WriteError> {
         let (after, basis) = match (&write.action, request.live) {
             (Action::Delete { .. }, _) => (None, Basis::Known),
-            (_, None) => (Some(request.body.clone()), Basis::Known),
+            (_, None) => (Some(request.body().clone()), Basis::Known),
             (_, Some(live)) => match self.rewritten(write, request, resource, live).await? {
                 Some((after, basis)) => (Some(after), basis),
                 None => {
@@ -85,14 +85,14 @@ impl Run {
         let schema = self.store().schemas.merging(&resource.kind).await;
         let next = match (request.action, &schema) {
             (Action::Apply { manager, part, .. }, Some(schema)) => {
-                return match skip::judge(schema, manager, *part, &request.body, live) {
+                return match skip::judge(schema, manager, *part, request.body(), live) {
                     Verdict::Unchanged => (Verdict::Unchanged, Object::default()),
-                    verdict => (verdict, skip::estimate(schema, manager, *part, &request.body, live)),
+                    verdict => (verdict, skip::estimate(schema, manager, *part, request.body(), live)),
                 };
             }
-            (Action::Apply { .. }, None) => return (Verdict::Unsure, diff::patched(live, &request.body)),
-            (Action::Patch { .. }, _) => diff::patched(live, &request.body),
-            _ => request.body.clone(),
+            (Action::Apply { .. }, None) => return (Verdict::Unsure, diff::patched(live, request.body())),
+            (Action::Patch { .. }, _) => diff::patched(live, request.body()),
+            _ => request.body().clone(),
         };
         match schema {
             Some(schema) => skip::estimate_update(&schema, &next, live),

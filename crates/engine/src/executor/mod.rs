@@ -165,7 +165,7 @@ impl Run {
         let (desired, part, live, verdict): (&Object, Part, &Object, Verdict) = match (request.action, request.live) {
             (Action::Apply { desired, manager, part, .. }, Some(live)) => {
                 let schema = self.store().schemas.merging(&resource.kind).await;
-                let verdict = schema.map(|schema| skip::judge(&schema, manager, *part, &request.body, live));
+                let verdict = schema.map(|schema| skip::judge(&schema, manager, *part, request.effect(), live));
                 (desired, *part, live, verdict.unwrap_or(Verdict::Unsure))
             }
             (Action::Update { desired, part, unsure: true, .. }, Some(live)) => (desired, *part, live, Verdict::Unsure),
@@ -222,7 +222,7 @@ impl Conflicts {
 
 fn classify(error: &ApiError, request: &Request<'_>, resource: &Resource, id: &Id) -> WriteError {
     let mut redactor = Redactor::default();
-    redactor.hide_secret(&request.body);
+    redactor.hide_secret(request.body());
     let message = redactor.redact(&error.message);
     // What the server says of a body that does not fit the kind's schema.
     let misfit = message.split_once("failed to create typed patch object").map(|(_, rest)| rest);

@@ -1,5 +1,7 @@
 //! A planned write as an HTTP request, with its preconditions.
 
+use std::sync::OnceLock;
+
 use bytes::Bytes;
 use flatplane_object::{Object, object};
 use flatplane_plan::{Action, Propagation, User, Write, WriteError, skip::Part};
@@ -14,16 +16,14 @@ const DEFAULT_MANAGER: &str = "crossplane";
 pub(super) struct Request<'a> {
     pub(super) action: &'a Action,
     pub(super) live: Option<&'a Object>,
-    pub(super) body: Object,
     pub(super) user: Option<&'a User>,
     pub(super) deletions: Option<usize>,
+    is_owner: bool,
+    body: OnceLock<Object>,
     location: String,
 }
 
 impl<'a> Request<'a> {
-    /// Invariant: stale knowledge never writes. Every write to an object that was read carries its UID, without which
-    /// an apply would recreate it. All but an apply to a child carry its resourceVersion too: a provider may change a
-    /// child at any time, and the fields that we apply do not depend on that.
     pub(super) fn new(
         write: &'a Write,
         resource: &Resource,
@@ -39,27 +39,47 @@ impl<'a> Request<'a> {
                 format!("metadata.name: {:?} is not a valid name", id.name)
             })
         })?;
-        let mut body = match action {
-            Action::Apply { desired, .. } | Action::Update { desired, .. } | Action::Create(desired) => {
-                (**desired).clone()
-            }
-            Action::Patch { patch, .. } => patch.clone(),
-            Action::Delete { propagation: Propagation::Unspecified, .. } => Object::default(),
-            Action::Delete { propagation, .. } => object! {"propagationPolicy": propagation.name()},
-        };
-        if let Some(live) = live {
-            let holder = if matches!(action, Action::Delete { .. }) { "preconditions" } else { "metadata" };
-            body.set(&[holder, "uid"], live.uid());
-            if is_owner || !matches!(action, Action::Apply { .. }) {
-                body.set(&[holder, "resourceVersion"], live.resource_version());
-            }
-        }
         let location = match (action, action.part()) {
             (Action::Create(_), _) => resource.collection(id.namespace.as_deref()),
             (_, Part::Main) => path,
             (_, Part::Status) => format!("{path}/status"),
         };
-        Ok(Self { action, live, body, user: write.user.as_deref(), deletions: write.deletions, location })
+        let (user, deletions) = (write.user.as_deref(), write.deletions);
+        Ok(Self { action, live, user, deletions, is_owner, body: OnceLock::new(), location })
+    }
+
+    /// Invariant: stale knowledge never writes. Every write to an object that was read carries its UID, without which
+    /// an apply would recreate it. All but an apply to a child carry its resourceVersion too: a provider may change a
+    /// child at any time, and the fields that we apply do not depend on that.
+    pub(super) fn body(&self) -> &Object {
+        self.body.get_or_init(|| {
+            let mut body = match self.action {
+                Action::Apply { desired, .. } | Action::Update { desired, .. } | Action::Create(desired) => {
+                    (**desired).clone()
+                }
+                Action::Patch { patch, .. } => patch.clone(),
+                Action::Delete { propagation: Propagation::Unspecified, .. } => Object::default(),
+                Action::Delete { propagation, .. } => object! {"propagationPolicy": propagation.name()},
+            };
+            if let Some(live) = self.live {
+                let holder = if matches!(self.action, Action::Delete { .. }) { "preconditions" } else { "metadata" };
+                body.set(&[holder, "uid"], live.uid());
+                if self.is_owner || !matches!(self.action, Action::Apply { .. }) {
+                    body.set(&[holder, "resourceVersion"], live.resource_version());
+                }
+            }
+            body
+        })
+    }
+
+    /// What has the body's effect on the live object. Preconditions that hold have none, so most applies need no copy.
+    pub(super) fn effect(&self) -> &Object {
+        let names_none =
+            |it: &Object| ["uid", "resourceVersion"].iter().all(|key| it.get(&["metadata", key]).is_none());
+        match self.action {
+            Action::Apply { desired, .. } if names_none(desired) => desired,
+            _ => self.body(),
+        }
     }
 
     pub(super) fn path(&self, dry_run: bool) -> String {
@@ -74,11 +94,11 @@ impl<'a> Request<'a> {
     /// Invariant: a dry run deletes nothing. The server ignores the query of a delete that has a body.
     pub(super) fn bytes(&self, dry_run: bool) -> Bytes {
         if dry_run && matches!(self.action, Action::Delete { .. }) {
-            let mut options = self.body.clone();
+            let mut options = self.body().clone();
             options.set(&["dryRun"], ["All"]);
             return options.as_value().to_string().into();
         }
-        self.body.as_value().to_string().into()
+        self.body().as_value().to_string().into()
     }
 
     pub(super) fn verb(&self) -> &'static str {
@@ -112,8 +132,8 @@ impl<'a> Request<'a> {
                 .and_then(Value::as_i64)
                 .is_some_and(|left| left > 0);
         let let_go = matches!(self.action, Action::Update { part: Part::Main, .. })
-            && self.body.is_deleting()
-            && self.body.items(&["metadata", "finalizers"]).is_empty();
+            && self.body().is_deleting()
+            && self.body().items(&["metadata", "finalizers"]).is_empty();
         let_go || (matches!(self.action, Action::Delete { .. }) && !(answer.is_deleting() && held))
     }
 }
@@ -135,7 +155,7 @@ mod tests {
             object! {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "uid": "u", "resourceVersion": "7"}},
         );
         let body = |action: &Action, is_owner| {
-            Request::new(&action.clone().to(""), &nodes, Some(&live), is_owner).unwrap().body
+            Request::new(&action.clone().to(""), &nodes, Some(&live), is_owner).unwrap().body().clone()
         };
 
         let apply = Action::Apply { desired, manager: "m".into(), part: Part::Main, live: Some(live.clone()) };

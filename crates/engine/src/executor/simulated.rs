@@ -84,7 +84,7 @@ impl Run {
         let real_request = Request::new(write, resource, real.as_deref(), false)?;
         let estimate = match &real {
             Some(real) => self.estimated(&real_request, resource, real).await,
-            None => Arc::new(real_request.body.clone()),
+            None => Arc::new(real_request.body().clone()),
         };
         let is_same = real.as_ref().is_some_and(|real| Arc::ptr_eq(real, &estimate));
         let answer = if is_same { real.clone() } else { self.ask(world, write, resource, real.clone()).await? };

@@ -34,8 +34,8 @@ pub fn to_string(value: &Value) -> String {
 /// [`to_string`] writes valid YAML all the same.
 pub fn go_can_print(value: &Value) -> bool {
     // Characters that JSON leaves unescaped and YAML refuses, or a document marker after what YAML takes for a break.
-    let refused = pattern!(r"[\x7f-\x84\x86-\x9f\x{fffe}\x{ffff}]|\x85(---|\.\.\.)[ \x85]");
-    let is_readable = |text: &str| !refused.is_match(text);
+    let refused = || pattern!(r"[\x7f-\x84\x86-\x9f\x{fffe}\x{ffff}]|\x85(---|\.\.\.)[ \x85]");
+    let is_readable = |text: &str| text.bytes().all(|byte| byte < 0x7f) || !refused().is_match(text);
     // YAML wants a key and its colon on one line, within 1024 characters.
     let is_key = |key: &str| is_readable(key) && !key.contains(NEXT_LINE) && json_length(key) <= 1024;
     match value {

@@ -27,7 +27,8 @@ pub(super) fn choose(text: &str) -> Style {
 
 /// Whether some YAML reader would take the text, unquoted, for something other than a string.
 fn looks_typed(text: &str) -> bool {
-    let is_base_60 = || pattern!(r"^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?$").is_match(text);
+    let is_base_60 =
+        || text.contains(':') && pattern!(r"^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?$").is_match(text);
     let starts_like_a_number = text.starts_with(|c: char| c.is_ascii_digit() || c == '+' || c == '-');
     scalar::resolve(text).is_some() || starts_like_a_number && (scalar::is_timestamp(text) || is_base_60())
 }

@@ -58,6 +58,10 @@ pub(super) fn read<T>(
 
 /// The text with `\n` for every line break, unless it has a character that Kubernetes refuses or reads differently.
 fn characters(text: &str) -> Result<Cow<'_, str>, Error> {
+    // Compiling the patterns takes longer than reading most files.
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+        return Ok(text.into());
+    }
     let text = pattern!(r"\r\n?|\x85").replace_all(text.trim_start_matches('\u{feff}'), "\n");
     // U+2028 and U+2029 end a line in YAML 1.1 only, which changes what the white space around them means.
     let refused = pattern!(

@@ -1,7 +1,5 @@
 //! Sets of fields: the one that an apply would own, and those that `managedFields` records.
 
-use std::collections::BTreeMap;
-
 use flatplane_object::Object;
 use serde_json::Value;
 
@@ -75,26 +73,32 @@ pub(super) fn below<'a>(fields: &'a Value, step: &Step<'_>) -> Option<&'a Value>
 pub(super) struct FieldSet<'a> {
     /// Whether the path that leads here is itself in the set.
     member: bool,
-    children: BTreeMap<Step<'a>, Self>,
+    /// In the order of their steps, as an object's fields already are.
+    children: Vec<(Step<'a>, Self)>,
 }
 
 impl<'a> FieldSet<'a> {
     /// Reads the `fieldsV1` of a `managedFields` entry.
     pub(super) fn parse(fields: &'a Value) -> Option<Self> {
         let fields = fields.as_object()?;
-        let children = fields.iter().filter(|(key, _)| *key != ".");
-        let children = children.map(|(key, below)| Some((Step::parse(key)?, Self::parse(below)?)));
-        Some(Self { member: fields.is_empty() || fields.contains_key("."), children: children.collect::<Option<_>>()? })
+        let mut set = Self { member: fields.is_empty(), children: Vec::with_capacity(fields.len()) };
+        for (key, below) in fields {
+            match key.as_str() {
+                "." => set.member = true,
+                key => set.children.push((Step::parse(key)?, Self::parse(below)?)),
+            }
+        }
+        set.sorted()
     }
 
     /// What applying `desired` would own. If the server might refuse its shape, the error is the verdict.
     pub(super) fn applied(schema: &Schema, part: Part, desired: &'a Object) -> Result<Self, Verdict> {
         let mut set = Self::of(schema, schema.root, desired.as_value())?;
-        if let Some(metadata) = set.children.get_mut(&Step::Field("metadata")) {
+        if let Some((_, metadata)) = set.children.iter_mut().find(|(step, _)| *step == Step::Field("metadata")) {
             metadata.member = false;
-            metadata.children.retain(|step, _| !matches!(step, Step::Field(name) if UNOWNED_METADATA.contains(name)));
+            metadata.children.retain(|(step, _)| !matches!(step, Step::Field(name) if UNOWNED_METADATA.contains(name)));
         }
-        set.children.retain(|step, below| match step {
+        set.children.retain(|(step, below)| match step {
             Step::Field("apiVersion" | "kind") => false,
             Step::Field(name) => !below.is_empty() && !schema.discards(part, name),
             Step::Item(_) => true,
@@ -104,6 +108,12 @@ impl<'a> FieldSet<'a> {
 
     pub(super) fn is_empty(&self) -> bool {
         !self.member && self.children.is_empty()
+    }
+
+    /// `None` if a step is there twice.
+    fn sorted(mut self) -> Option<Self> {
+        self.children.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        self.children.is_sorted_by(|(a, _), (b, _)| a < b).then_some(self)
     }
 
     fn leaf() -> Self {
@@ -129,7 +139,7 @@ impl<'a> FieldSet<'a> {
             let mut below = Self::of(schema, slot.r#type, value)?;
             below.member |= declared.is_none();
             if !map.atomic && !below.is_empty() {
-                set.children.insert(Step::Field(name), below);
+                set.children.push((Step::Field(name), below));
             }
         }
         Ok(set)
@@ -139,11 +149,11 @@ impl<'a> FieldSet<'a> {
         let mut set = Self { member: list.merge == ListMerge::Atomic, ..Self::default() };
         for item in items {
             let below = Self { member: true, ..Self::of(schema, list.items, item)? };
-            if !set.member && set.children.insert(Step::to_item(schema, list, item)?, below).is_some() {
-                return Err(Verdict::Changed);
+            if !set.member {
+                set.children.push((Step::to_item(schema, list, item)?, below));
             }
         }
-        Ok(set)
+        set.sorted().ok_or(Verdict::Changed)
     }
 }
 
