@@ -25,4 +25,4 @@ pub use error::{Error, Unavailable};
 pub use evaluator::{Counts, Evaluator};
 pub use program::{Entries, Keeper, Options, Output, Program};
 pub use settings::{Settings, WorkerCommand};
-pub use sight::Sight;
+pub use sight::{Sight, fuzz_sight};

@@ -14,6 +14,8 @@ mod checksum;
 mod document;
 mod error;
 mod fingerprint;
+#[doc(hidden)]
+pub mod fuzz;
 mod git;
 mod graph;
 mod http;

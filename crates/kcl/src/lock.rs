@@ -52,7 +52,7 @@ impl Lock {
         module.read("kcl.mod.lock")?.map_or(Ok(Self::default()), |(text, file)| Self::parse(&text, &file, settings))
     }
 
-    fn parse(text: &str, file: &str, settings: &Settings) -> Result<Self, Problem> {
+    pub(crate) fn parse(text: &str, file: &str, settings: &Settings) -> Result<Self, Problem> {
         Document { file, text, first_line: 1 }.read(|top| {
             let items = top.get("dependencies")?.map(Item::entries).transpose()?.unwrap_or_default();
             let entries = items.into_iter().map(|item| Ok((item.key.to_owned(), Entry::read(item, settings)?)));

@@ -12,6 +12,8 @@ mod client;
 mod credentials;
 mod digest;
 mod error;
+#[doc(hidden)]
+pub mod fuzz;
 mod host;
 mod http;
 mod image;

@@ -11,3 +11,9 @@ pub(crate) use self::{definition::Definitions, policy::Policies};
 
 const STATE: &[&str] = &["spec", "state"];
 const ACTIVE: &str = "Active";
+
+/// For `tests/fuzz`.
+#[doc(hidden)]
+pub fn fuzz_pattern(text: &str) {
+    drop(pattern::compile(text));
+}

@@ -4,6 +4,8 @@ pub mod adopt;
 mod expression;
 pub mod files;
 mod formats;
+#[doc(hidden)]
+pub mod fuzz;
 pub mod plan;
 pub mod record;
 pub mod render;

@@ -11,6 +11,8 @@ mod content;
 mod cosign;
 mod error;
 mod fetcher;
+#[doc(hidden)]
+pub mod fuzz;
 mod kinds;
 mod meta;
 pub mod names;

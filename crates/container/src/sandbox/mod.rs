@@ -178,3 +178,11 @@ fn drop_capabilities() -> io::Result<()> {
     thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
     Ok(thread::set_no_new_privs(true)?)
 }
+
+/// For `tests/fuzz`.
+#[doc(hidden)]
+pub fn fuzz_packet(bytes: &[u8]) {
+    if let Some(packet) = packet::Packet::read(bytes) {
+        assert_eq!(packet::Packet::read(&packet.write()).map(|it| (it.from, it.to)), Some((packet.from, packet.to)));
+    }
+}

@@ -141,3 +141,11 @@ impl Survey {
         sight
     }
 }
+
+/// For `tests/fuzz`.
+#[doc(hidden)]
+pub fn fuzz_sight(code: &str) {
+    let (mut survey, tokens) = (Survey::default(), tokens::tokens(code));
+    survey.find_sources(&tokens);
+    survey.follow_names(&tokens);
+}

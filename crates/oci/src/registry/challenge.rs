@@ -28,7 +28,7 @@ impl Challenge {
 }
 
 /// The schemes of one header with their parameters, names in lower case.
-fn parse(header: &str) -> Vec<(String, BTreeMap<String, String>)> {
+pub(crate) fn parse(header: &str) -> Vec<(String, BTreeMap<String, String>)> {
     let mut challenges: Vec<(String, BTreeMap<_, _>)> = Vec::new();
     for item in items(header) {
         let (words, value) = item.split_once('=').map_or((item.as_str(), None), |(words, value)| (words, Some(value)));

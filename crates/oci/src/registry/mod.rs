@@ -1,6 +1,6 @@
 //! The distribution protocol, with one repository on one host. Nothing here is cached but tokens.
 
-mod challenge;
+pub(crate) mod challenge;
 mod session;
 
 use std::{collections::BTreeSet, fmt, fs::File, io::SeekFrom, iter::once, path::Path};

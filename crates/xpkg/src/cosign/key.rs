@@ -9,11 +9,11 @@ const ELLIPTIC: &[u64] = &[1, 2, 840, 10_045, 2, 1];
 const P256: &[u64] = &[1, 2, 840, 10_045, 3, 1, 7];
 const P384: &[u64] = &[1, 3, 132, 0, 34];
 
-pub(super) struct PublicKey(UnparsedPublicKey<Vec<u8>>);
+pub(crate) struct PublicKey(UnparsedPublicKey<Vec<u8>>);
 
 impl PublicKey {
     /// Its errors quote nothing of `text`, which may be a private key by mistake.
-    pub(super) fn read(text: &[u8], hash: &str) -> Result<Self, String> {
+    pub(crate) fn read(text: &[u8], hash: &str) -> Result<Self, String> {
         let not_a_key = || "it is not a public key in PEM, such as cosign.pub".to_owned();
         let block = pem::parse(text).map_err(|_| not_a_key())?;
         let (kind, key) = match block.tag() {

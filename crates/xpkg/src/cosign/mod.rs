@@ -4,7 +4,7 @@
 //! The verdict itself is never kept: a changed key or rule counts at once.
 
 mod claims;
-mod key;
+pub(crate) mod key;
 
 use flatplane_api::image_config::{Authority, Key, VERIFY};
 use flatplane_oci::{self as oci, Client, Descriptor, Reference};

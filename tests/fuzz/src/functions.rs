@@ -1,0 +1,127 @@
+//! What functions are given, and what they answer.
+
+use std::{net::IpAddr, sync::Arc, time::SystemTime};
+
+use flatplane_builtins::{Builtin, Version};
+use flatplane_function::{Request, Resource, State};
+use flatplane_gotemplate::{Environment, Failure, Host, Options, Template, sprig};
+use flatplane_object::{Object, object};
+use flatplane_remote::{json, relay};
+use futures::FutureExt;
+use serde_json::{Value, json};
+
+use crate::{Target, seeds, texts};
+
+/// They make keys and hashes, which takes seconds and reads no format.
+const SLOW: [&str; 7] = ["genPrivateKey", "genCA", "genSelf", "genSigned", "bcrypt", "htpasswd", "derivePassword"];
+
+struct Nowhere;
+
+impl Host for Nowhere {
+    fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH
+    }
+
+    fn fill_random(&self, _: &mut [u8]) -> Result<(), Failure> {
+        Err("there is no randomness".into())
+    }
+
+    fn lookup_host(&self, _: &str) -> Result<Vec<IpAddr>, Failure> {
+        Err("there is no network".into())
+    }
+}
+
+pub(crate) const TEMPLATE: Target = Target {
+    name: "template",
+    seeds: || {
+        let names = ["syntax", "control", "literals", "values", "builtins", "sprig", "sprig_generated"];
+        seeds::cases("gotemplate/tests/gotemplate/cases", &names, "/template")
+    },
+    run: |input| {
+        let ([text], options) = (texts(input), Options { functions: &[sprig::functions()], ..Options::default() });
+        if let Ok(template) = Template::parse("t", &text, &options)
+            && !SLOW.iter().any(|name| text.contains(name))
+        {
+            let data = json!({"s": "hello", "i": 3, "f": 2.5, "t": true, "l": [1, "a", null], "m": {"a": "x", "b": 2}});
+            template.execute(flatplane_gotemplate::Value::from_json(&data), Environment { host: &Nowhere, state: &() });
+        }
+    },
+};
+
+/// Templates have a target of their own, in which they cannot look up hosts.
+pub(crate) const BUILTINS: Target = Target {
+    name: "builtins",
+    seeds: || {
+        let names = ["patch-and-transform", "sequencer", "environment-configs", "extra-resources", "auto-ready"];
+        let transformed = seeds::cases("builtins/tests/functions", &["transforms"], "").into_iter().map(|case| {
+            let case: Value = serde_json::from_slice(&case).unwrap();
+            let patch = json!({"fromFieldPath": "v", "transforms": case["transforms"]});
+            let input = json!({"resources": [{"name": "a", "base": {"kind": "K"}, "patches": [patch]}]});
+            json!({"observed": {"composite": {"resource": {"v": case["value"]}}}, "input": input}).to_string().into()
+        });
+        transformed.chain(seeds::cases("builtins/tests/functions", &names, "/request")).collect()
+    },
+    run: |input| {
+        let Ok(request) = serde_json::from_slice(input).as_ref().map(request) else { return };
+        for builtin in Builtin::ALL.into_iter().filter(|builtin| *builtin != Builtin::GoTemplating) {
+            for version in [Version(0, 1, 0), Version::NEXT] {
+                drop(builtin.function(version, &Default::default()).run(&request).now_or_never().unwrap());
+            }
+        }
+    },
+};
+
+fn request(json: &Value) -> Request {
+    let resource = |it: &Value| Resource::from(Object::from_value(it["resource"].clone()).unwrap_or_default());
+    let state = |state: &Value| {
+        let children = state["resources"].as_object().into_iter().flatten();
+        let resources = children.map(|(key, child)| (key.as_str().into(), resource(child))).collect();
+        State { composite: state.get("composite").map(resource), resources }
+    };
+    Request {
+        observed: Arc::new(state(&json["observed"])),
+        desired: state(&json["desired"]),
+        input: Object::from_value(json["input"].clone()).map(Arc::new),
+        context: json["context"].as_object().cloned(),
+        ..Request::default()
+    }
+}
+
+pub(crate) const PROTOBUF: Target = Target {
+    name: "protobuf",
+    seeds: || {
+        let mut object = object! {"a": [1, 2.5, null, true, {"b": "c"}]};
+        let state = json!({"composite": {"resource": object}, "resources": {"k": {"resource": object}}});
+        // A request's observed state has the number of an answer's desired one.
+        let message = relay::encode_request(&request(&json!({"observed": state, "input": object})));
+        vec![message, json::encode(object.fields_mut()).to_vec()]
+    },
+    run: |input| {
+        drop((relay::decode_request(input), relay::decode_response(input)));
+        if let Ok(fields) = json::decode(input) {
+            assert_eq!(json::decode(&json::encode(&fields)).unwrap(), fields);
+        }
+    },
+};
+
+pub(crate) const KCL: Target = Target {
+    name: "kcl",
+    seeds: || {
+        seeds::of(&[
+            "import file as f\n_p = option(\"params\") # c\nx = [_p.oxr?.spec, r'''${a}''', \"${_p['ocds']}\"]",
+            "[package]\nname = \"a\"\n[profile]\nentries = [\"b.k\"]\n[dependencies]\nk8s = \"1.28\"\n\
+             c = { git = \"https://example.org/c.git\", tag = \"v1\" }\nd = { oci = \"oci://example.org/d\" }",
+            "[dependencies.a]\nname = \"a\"\nfull_name = \"a_1\"\nversion = \"1\"\nsum = \"AA==\"\nreg = \"example.org\"",
+            "kcl_cli_configs:\n  files: [a.k]\n  sort_keys: true\nkcl_options:\n- {key: a, value: {b: 1}}",
+            "oci://example.org/a/b?tag=1.0&mod=c:2",
+            "git::https://u:p@example.org/a.git//b?ref=v1",
+            "https://example.org/a.tgz//b%20c?checksum=md5:00&archive=zip",
+            "v1.2.3-rc.1+b",
+        ])
+    },
+    run: |input| {
+        let [text] = texts(input);
+        flatplane_kcl::fuzz::text(&text);
+        flatplane_kcl_eval::fuzz_sight(&text);
+    },
+};
