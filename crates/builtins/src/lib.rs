@@ -18,7 +18,7 @@ mod versions;
 use std::sync::Arc;
 
 use flatplane_function::Function;
-pub use kcl::KclVariables;
+pub use kcl::{KclVariables, fuzz_kcl_output};
 pub use versions::{Nearest, PUBLISHERS, Version};
 
 /// A function that needs no image and no Pod.

@@ -1,8 +1,5 @@
 //! How Helm keeps a chart in an OCI registry.
 
-/// The media type of a chart's config.
-pub const CONFIG_MEDIA_TYPE: &str = "application/vnd.cncf.helm.config.v1+json";
-
 /// The media type of the layer that [`Chart::load`](crate::Chart::load) reads.
 pub const CONTENT_MEDIA_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 

@@ -2,7 +2,6 @@
 
 mod cron;
 mod once;
-mod schedule;
 mod series;
 mod watch;
 
@@ -19,12 +18,4 @@ pub fn controllers(functions: Arc<Resolver>) -> Vec<Arc<dyn Controller>> {
         Arc::new(cron::CronOperations),
         Arc::<watch::WatchOperations>::default(),
     ]
-}
-
-/// For `tests/fuzz`.
-#[doc(hidden)]
-pub fn fuzz_schedule(text: &str) {
-    let last = jiff::Timestamp::constant(1_800_000_000, 0);
-    let next = text.parse::<schedule::Schedule>().ok().and_then(|schedule| schedule.next(last, None));
-    assert!(next.is_none_or(|next| next > last));
 }

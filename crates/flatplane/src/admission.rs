@@ -58,7 +58,9 @@ impl Admission {
     /// For a standby that has won the Lease, perhaps long after it started. If the cluster is refused, this stops the
     /// engine and never returns.
     pub(crate) async fn check_again(&self, stop: &CancellationToken) {
-        if let Err(refusal) = self.check().await {
+        if self.site.elects
+            && let Err(refusal) = self.check().await
+        {
             let _ = self.refusal.set(refusal);
             stop.cancel();
             std::future::pending().await

@@ -1,6 +1,6 @@
 //! `flatplane adopt --check`: what taking a cluster over from Crossplane would write.
 
-use std::{env, ffi::OsString, io::Write as _, process::ExitCode, time::Duration};
+use std::{env, ffi::OsString, process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow};
 use clap::{Args as _, FromArgMatches, ValueEnum};
@@ -58,8 +58,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Text => report.to_string(),
         Format::Json => format!("{:#}\n", report.to_json()),
     };
-    // Whether anyone still reads does not change the verdict.
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    crate::render::print(text.as_bytes())?;
     Ok(if report.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

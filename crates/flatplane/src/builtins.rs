@@ -27,7 +27,7 @@ pub(crate) struct Args {
     /// How many calls of one KCL program run at once [default: the number of cores, from 2 to 4]
     #[arg(long, value_name = "N")]
     kcl_workers: Option<NonZeroUsize>,
-    /// A folder in which KCL sources may lie. Can be repeated [default: none for `core start`, else any]
+    /// A folder in which KCL sources may lie. Can be repeated [default: any for `up`, `render` and `test`, else none]
     #[arg(long, value_name = "DIR")]
     kcl_source_dir: Vec<PathBuf>,
     #[command(flatten)]

@@ -106,9 +106,7 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
     let webhook = listeners.webhook.as_ref().map(|(webhook, _)| webhook.address());
     let (engine, defaults) = (plane.engine.clone(), args.setup.defaults(Activations::AllInNewCluster));
     let set_up = async {
-        if args.leader_election {
-            admission.check_again(&stop).await;
-        }
+        admission.check_again(&stop).await;
         defaults.install(&engine).await;
         // Trouble here must not hold up composites. As a controller, the keeper reports it and tries again.
         let _ = keeper.keep(&engine.once()).await;

@@ -1,6 +1,6 @@
 //! `flatplane plan`: what applying some files would create, change and delete.
 
-use std::{io::Write as _, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
 use clap::ValueEnum;
@@ -68,8 +68,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Json => format!("{:#}\n", preview.to_json()),
         Format::Markdown => preview.to_markdown(),
     };
-    // Whether anyone still reads does not change the verdict.
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    crate::render::print(text.as_bytes())?;
     Ok(match (preview.errors.is_empty(), args.detailed_exitcode && preview.has_changes()) {
         (false, _) => ExitCode::FAILURE,
         (true, true) => ExitCode::from(CHANGES),

@@ -47,3 +47,9 @@ fn explain(error: &dyn std::error::Error) -> String {
     let causes = std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string);
     causes.fold(error.to_string(), |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
 }
+
+/// For `tests/fuzz`.
+#[doc(hidden)]
+pub fn fuzz_flag(text: &str) {
+    drop(flags::pairs("--env", &[text.to_owned()]));
+}

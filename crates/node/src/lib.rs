@@ -80,3 +80,9 @@ impl Node {
         self.0.tasks.wait().await;
     }
 }
+
+/// For `tests/fuzz`.
+#[doc(hidden)]
+pub fn fuzz_expand(text: &str) {
+    environment::expand(text, &[("A".to_owned(), "$(A)".to_owned())].into());
+}

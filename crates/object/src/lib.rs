@@ -1,6 +1,7 @@
 //! Dynamic Kubernetes objects, field paths, and the YAML and printing rules of Kubernetes and Go.
 
 pub mod condition;
+pub mod cron;
 pub mod duration;
 pub mod fieldpath;
 pub mod gofmt;

@@ -105,3 +105,9 @@ fn path(field: &str, text: &str) -> Result<Path, String> {
     }
     text.parse().map_err(|error| format!("{field}: {error}"))
 }
+
+/// For `tests/fuzz`.
+#[doc(hidden)]
+pub fn fuzz_guard(template: &Text, data: &serde_json::Value) -> Result<Vec<Object>, String> {
+    guard::render(data, |data| template.render(data).map_err(|error| error.to_string()))
+}

@@ -25,6 +25,7 @@ use flatplane_api::serverless::trigger::{cron_kind, http_kind};
 use flatplane_engine::Controller;
 use flatplane_object::{Condition, condition::Status};
 
+pub use self::bundle::fuzz_guard;
 pub use self::{
     bundle::{Charts, selects},
     children::{Rights, Wanted},

@@ -5,7 +5,9 @@ use serde_json::Value;
 use crate::{expression, formats};
 
 pub fn formats(text: &str) {
-    for format in ["byte", "cidr", "creditcard", "date", "datetime", "duration", "ipv4", "ipv6", "isbn", "uri"] {
+    for format in
+        ["byte", "cidr", "creditcard", "date", "datetime", "duration", "hostname", "ipv4", "ipv6", "isbn", "uri"]
+    {
         formats::fits(format, text);
     }
     drop(formats::Url::parse(text));

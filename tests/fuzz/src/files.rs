@@ -1,11 +1,16 @@
 //! What registries, packages and their programs send.
 
-use std::{fs, io::Write, path::Path};
+use std::{
+    fs,
+    io::{Cursor, Write},
+    path::Path,
+};
 
 use flate2::{Compression, write::GzEncoder};
 use flatplane_chart::{Capabilities, Chart, Release};
 use flatplane_oci::{Digest, Host, Keychain, Logins, Manifest, Mirror, Reference};
 use tar::{EntryType, Header};
+use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use crate::{Target, seeds, texts};
 
@@ -40,14 +45,33 @@ pub(crate) const REGISTRY: Target = Target {
     },
 };
 
-/// A tar archive of entries that each begin with a NUL: a type, a name, a space, and the contents or a link's target.
-/// Changed bytes of a real archive would only fail its checksums.
+/// Entries that each end with a NUL: a tar type, a name, a space, and the contents or a link's target. Changed bytes
+/// of a real archive would only fail its checksums.
+fn entries(input: &[u8]) -> impl Iterator<Item = (EntryType, &[u8], &[u8])> {
+    input.split(|byte| *byte == 0).filter_map(<[u8]>::split_first).map(|(kind, entry)| {
+        let mut parts = entry.splitn(2, |byte| *byte == b' ');
+        (EntryType::new(*kind), parts.next().unwrap_or_default(), parts.next().unwrap_or_default())
+    })
+}
+
+fn zipped(input: &[u8]) -> Vec<u8> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    for (kind, name, rest) in entries(input) {
+        let name = String::from_utf8_lossy(name);
+        drop(match kind {
+            EntryType::Directory => zip.add_directory(name, options),
+            EntryType::Symlink => zip.add_symlink(name, String::from_utf8_lossy(rest), options),
+            _ => zip.start_file(name, options).map(|()| zip.write_all(rest).unwrap()),
+        });
+    }
+    zip.finish().unwrap().into_inner()
+}
+
 fn archive(input: &[u8]) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
-    for (kind, entry) in input.split(|byte| *byte == 0).filter_map(<[u8]>::split_first) {
-        let mut parts = entry.splitn(2, |byte| *byte == b' ');
-        let (name, rest) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-        let (mut header, kind) = (Header::new_gnu(), EntryType::new(*kind));
+    for (kind, name, rest) in entries(input) {
+        let mut header = Header::new_gnu();
         let (link, contents) = if kind.is_symlink() || kind.is_hard_link() { (rest, &[][..]) } else { (&[][..], rest) };
         let fields = header.as_old_mut();
         fields.name.iter_mut().zip(name).chain(fields.linkname.iter_mut().zip(link)).for_each(|(to, from)| *to = *from);
@@ -60,14 +84,18 @@ fn archive(input: &[u8]) -> Vec<u8> {
     builder.into_inner().unwrap()
 }
 
-/// Has `unpack` fill a folder, and checks that it has left alone what is beside that.
+/// Has `unpack` fill a folder, and checks that it has left alone what is around that.
 fn contained(unpack: impl FnOnce(&Path)) {
     let outer = tempfile::tempdir().unwrap();
-    let (inner, kept) = (outer.path().join("in"), outer.path().join("kept"));
-    fs::create_dir(&inner).unwrap();
-    fs::write(&kept, "kept").unwrap();
+    let inner = outer.path().join("in/in/in");
+    fs::create_dir_all(&inner).unwrap();
+    let above = || inner.ancestors().skip(1).take(3);
+    above().for_each(|folder| fs::write(folder.join("kept"), "kept").unwrap());
     unpack(&inner);
-    assert_eq!((fs::read_dir(outer.path()).unwrap().count(), fs::read(kept).unwrap()), (2, b"kept".to_vec()));
+    for folder in above() {
+        assert_eq!(fs::read_dir(folder).unwrap().count(), 2);
+        assert_eq!(fs::read(folder.join("kept")).unwrap(), b"kept");
+    }
 }
 
 pub(crate) const ARCHIVE: Target = Target {
@@ -83,7 +111,7 @@ pub(crate) const ARCHIVE: Target = Target {
         let tar = archive(input);
         contained(|folder| drop(flatplane_oci::unpack(&*tar, folder)));
         contained(|folder| flatplane_oci::fuzz::layers(&[&tar, &tar], folder));
-        contained(|folder| flatplane_kcl::fuzz::zip(input, folder));
+        contained(|folder| flatplane_kcl::fuzz::zip(&zipped(input), folder));
         drop(flatplane_xpkg::build::read_file("f", &*tar));
     },
 };

@@ -3,10 +3,12 @@
 use std::{net::IpAddr, sync::Arc, time::SystemTime};
 
 use flatplane_builtins::{Builtin, Version};
+use flatplane_chart::Text;
 use flatplane_function::{Request, Resource, State};
 use flatplane_gotemplate::{Environment, Failure, Host, Options, Template, sprig};
 use flatplane_object::{Object, object};
 use flatplane_remote::{json, relay};
+use flatplane_serverless::fuzz_guard;
 use futures::FutureExt;
 use serde_json::{Value, json};
 
@@ -48,11 +50,17 @@ pub(crate) const TEMPLATE: Target = Target {
     },
 };
 
-/// Templates have a target of their own, in which they cannot look up hosts.
 pub(crate) const BUILTINS: Target = Target {
     name: "builtins",
     seeds: || {
-        let names = ["patch-and-transform", "sequencer", "environment-configs", "extra-resources", "auto-ready"];
+        let names = [
+            "patch-and-transform",
+            "sequencer",
+            "environment-configs",
+            "extra-resources",
+            "auto-ready",
+            "go-templating",
+        ];
         let transformed = seeds::cases("builtins/tests/functions", &["transforms"], "").into_iter().map(|case| {
             let case: Value = serde_json::from_slice(&case).unwrap();
             let patch = json!({"fromFieldPath": "v", "transforms": case["transforms"]});
@@ -62,11 +70,69 @@ pub(crate) const BUILTINS: Target = Target {
         transformed.chain(seeds::cases("builtins/tests/functions", &names, "/request")).collect()
     },
     run: |input| {
-        let Ok(request) = serde_json::from_slice(input).as_ref().map(request) else { return };
-        for builtin in Builtin::ALL.into_iter().filter(|builtin| *builtin != Builtin::GoTemplating) {
+        let Ok(json) = serde_json::from_slice::<Value>(input) else { return };
+        let (text, request) = (json.to_string(), request(&json));
+        // The real go-templating would ask the network.
+        if SLOW.iter().chain(&["getHostByName"]).any(|name| text.contains(name)) {
+            return;
+        }
+        for builtin in Builtin::ALL {
             for version in [Version(0, 1, 0), Version::NEXT] {
                 drop(builtin.function(version, &Default::default()).run(&request).now_or_never().unwrap());
             }
+        }
+    },
+};
+
+pub(crate) const KCL_OUTPUT: Target = Target {
+    name: "kcl-output",
+    seeds: || {
+        let meta = |kind, rest| format!("items:\n- apiVersion: meta.krm.kcl.dev/v1alpha1\n  kind: {kind}\n  {rest}\n");
+        seeds::of(&[
+            "items:\n- kind: K\n  metadata:\n    name: a\n    annotations:\n      krm.kcl.dev/ready: 'True'\n  t: |+\n    x\n\n",
+            "apiVersion: g/v1\nkind: App\nstatus:\n  a: [1, 2.5e3, {b: 2026-01-01}]\n---\n- kind: L\n",
+            &meta("CompositeConnectionDetails", "data: {a: YQ==}"),
+            &meta("ExtraResources", "requirements: {a: {apiVersion: v1, kind: K, matchLabels: {a: b}}}"),
+            &meta("Conditions", "conditions: [{target: Composite, force: true, condition: {type: A, status: 'True'}}]"),
+            &meta("Events", "events: [{target: Composite, event: {type: Warning, reason: R, message: m}}]"),
+            &meta("Context", "data: {a: {b: 1}}"),
+        ])
+    },
+    run: |input| {
+        let ([yaml], app) = (texts(input), json!({"resource": {"apiVersion": "g/v1", "kind": "App"}}));
+        for (target, version) in [
+            ("Default", Version::NEXT),
+            ("Default", Version(0, 10, 0)),
+            ("Resources", Version::NEXT),
+            ("PatchDesired", Version::NEXT),
+            ("XR", Version::NEXT),
+        ] {
+            let input = json!({"kind": "KCLInput", "spec": {"source": "a = 1", "target": target}});
+            let state = json!({"composite": app, "resources": {"a": {"resource": {"kind": "K"}}}});
+            let request = request(&json!({"observed": state, "desired": state, "input": input}));
+            flatplane_builtins::fuzz_kcl_output(&request, version, &yaml);
+        }
+    },
+};
+
+/// Whatever a source function's author writes, a Bundle's template makes one object with the fields that it spells out.
+pub(crate) const BUNDLE: Target = Target {
+    name: "bundle",
+    seeds: || seeds::of(&["a", "a\nb: c", "x\n---\nkind: L", "{a: [b]}\0'\"", "*a #\0{{ .v }}", "\0- &a !!str |"]),
+    run: |input| {
+        let [v, w] = texts(input);
+        for scalar in
+            ["{{ .v }}", "{{ .v }}{{ .w }}", "{{ quote .v }}", "'{{ .v }}'", "x{{ upper .v }}", "|\n    {{ .w }}"]
+        {
+            let text = format!("apiVersion: v1\nkind: K\nmetadata: {{name: k}}\ndata:\n  a: {scalar}\n  z: end\n");
+            let Ok(objects) = fuzz_guard(&Text::parse("t", &text).unwrap(), &json!({"v": v, "w": w})) else { continue };
+            let [mut object] = <[Object; 1]>::try_from(objects).unwrap();
+            let value = object.remove(&["data", "a"]).unwrap();
+            assert!(!value.is_object() && !value.is_array(), "{scalar}: {value}");
+            assert_eq!(
+                object,
+                object! {"apiVersion": "v1", "kind": "K", "metadata": {"name": "k"}, "data": {"z": "end"}}
+            );
         }
     },
 };

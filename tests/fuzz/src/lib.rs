@@ -30,6 +30,8 @@ pub const TARGETS: &[Target] = &[
     functions::BUILTINS,
     functions::PROTOBUF,
     functions::KCL,
+    functions::KCL_OUTPUT,
+    functions::BUNDLE,
     files::REGISTRY,
     files::ARCHIVE,
     files::CHART,

@@ -1,7 +1,10 @@
 //! The formats and small languages of Kubernetes and Go.
 
+use flatplane_api::pin;
 use flatplane_object::{
-    Object, duration,
+    Object,
+    cron::Schedule,
+    duration,
     fieldpath::Path,
     gofmt::{self, Arg},
     goregexp::Pattern,
@@ -80,6 +83,7 @@ pub(crate) const SCALARS: Target = Target {
             "10.0.0.0/8",
             "https://user@[::1]:80/a%20b?c=d#e",
             "3 weeks",
+            "a=$(A)$$,\"b=\"\"\"",
         ])
     },
     run: |input| {
@@ -90,7 +94,11 @@ pub(crate) const SCALARS: Target = Target {
             drop(constraints.parse::<Constraints>().map(|constraints| constraints.allows(&version)));
         }
         drop((flatplane_intercept::parse_selector(&text), text.parse::<flatplane_intercept::PublicKey>()));
-        flatplane_controllers::operations::fuzz_schedule(&text);
+        let last = jiff::Timestamp::constant(1_800_000_000, 0);
+        assert!(Schedule::parse(&text).ok().and_then(|it| it.next(last, None)).is_none_or(|next| next > last));
+        drop(pin::parse(&[(pin::ANNOTATION.to_owned(), text.clone())].into()));
+        flatplane_kubeless::fuzz_flag(&text);
+        flatplane_node::fuzz_expand(&text);
         flatplane_tools::fuzz::formats(&text);
     },
 };
@@ -141,7 +149,7 @@ pub(crate) const MANAGED_FIELDS: Target = Target {
     seeds: || {
         seeds::of(&[concat!(
             "{type: object, properties: {spec: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k], ",
-            "items: {type: object, properties: {k: {type: integer, default: 1}, v: {x-kubernetes-int-or-string: true}}}}}}\0",
+            "items: {type: object, properties: {k: {type: integer, default: 1}, v: {x-kubernetes-int-or-string: true}, r: {allOf: [{$ref: '#/components/schemas/L'}]}}}}}}\0",
             "{apiVersion: g/v1, kind: K, spec: [{k: 1, v: a}]}\0",
             "{apiVersion: g/v1, kind: K, spec: [{k: 1, v: a}], metadata: {managedFields: [{manager: m, operation: Apply, ",
             r#"apiVersion: g/v1, fieldsV1: {"f:spec": {'k:{"k":1}': {.: {}, "f:k": {}, "f:v": {}}}}}]}}"#,
@@ -149,11 +157,15 @@ pub(crate) const MANAGED_FIELDS: Target = Target {
     },
     run: |input| {
         let objects = texts(input).map(|text| Object::from_value(yaml::parse(&text).ok()?));
-        let [Some(schema), Some(desired), Some(live)] = objects else { return };
+        let [Some(mut schema), Some(desired), Some(live)] = objects else { return };
         diff::differences(&live, &desired);
         let mut crd = Object::default();
         crd.set(&["spec", "versions"], json!([{"name": "v1", "schema": {"openAPIV3Schema": schema}}]));
-        if let Some(schema) = Schema::from_crd(&crd, "v1") {
+        let kind = json!([{"group": "g", "version": "v1", "kind": "K"}]);
+        schema.set(&["x-kubernetes-group-version-kind"], kind);
+        let document = json!({"components": {"schemas": {"K": schema, "L": {"$ref": "#/components/schemas/K"}}}});
+        flatplane_object::openapi::inlined(&document, &desired.kind());
+        for schema in Schema::from_crd(&crd, "v1").into_iter().chain(Schema::from_openapi(&document, &desired.kind())) {
             skip::judge(&schema, "m", Part::Main, &desired, &live);
             skip::estimate(&schema, "m", Part::Main, &desired, &live);
         }

@@ -200,3 +200,13 @@ fn desired_composite(request: &Request) -> Resource {
     }
     composite
 }
+
+/// For `tests/fuzz`.
+#[doc(hidden)]
+pub fn fuzz_kcl_output(request: &Request, version: Version, yaml: &str) {
+    let (kcl, Ok(input)) = (Kcl::new(version, &Options::default()), Input::of(request)) else { return };
+    let output = Output { yaml: yaml.into(), log: String::new(), repeatable: true };
+    let route = kcl.release.route(is_inline(&input.spec.source), false);
+    let ran = Ran { input, route, composite: desired_composite(request), output };
+    sdk::respond(request, |response| kcl.compose(ran, request, response, &mut Vec::new()));
+}

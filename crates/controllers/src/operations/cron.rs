@@ -5,14 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use flatplane_api::operation::{self, CronOperation};
 use flatplane_engine::{Controller, Failure, Run};
-use flatplane_object::{Condition, Kind, Object, condition::Status};
+use flatplane_object::{Condition, Kind, Object, condition::Status, cron::Schedule};
 use flatplane_plan::{Deadline, Event, Plan};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    schedule::Schedule,
-    series::{LAST_SCHEDULE, Series, broken, paused},
-};
+use super::series::{LAST_SCHEDULE, Series, broken, paused};
 use crate::status::{self, decode, execute};
 
 const SCHEDULING: &str = "Scheduling";

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use flatplane_object::semver::Version;
+use flatplane_xpkg::names::source_and_version;
 
 /// `SOURCE[:TAG][@DIGEST]`. Sources are compared as written, so another registry is another package.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,12 +26,11 @@ impl Image {
         Self::parse(&format!("{source}{}{version}", if version.contains(':') { '@' } else { ':' }))
     }
 
-    /// The `source` and `version` of its entry. As in Crossplane, a tag before a digest stays with the source.
+    /// The `source` and `version` of its entry.
     pub(super) fn entry_fields(&self) -> (String, String) {
-        match &self.digest {
-            Some(digest) => (Self { digest: None, ..self.clone() }.to_string(), digest.clone()),
-            None => (self.source.clone(), self.tag.clone().unwrap_or_else(|| "latest".to_owned())),
-        }
+        let reference = self.to_string();
+        let (source, version) = source_and_version(&reference);
+        (source.to_owned(), version.to_owned())
     }
 
     /// The version that its tag stands for.

@@ -73,7 +73,7 @@ pub(super) fn below<'a>(fields: &'a Value, step: &Step<'_>) -> Option<&'a Value>
 pub(super) struct FieldSet<'a> {
     /// Whether the path that leads here is itself in the set.
     member: bool,
-    /// In the order of their steps, as an object's fields already are.
+    /// In the order of their steps.
     children: Vec<(Step<'a>, Self)>,
 }
 
@@ -142,7 +142,7 @@ impl<'a> FieldSet<'a> {
                 set.children.push((Step::Field(name), below));
             }
         }
-        Ok(set)
+        set.sorted().ok_or(Verdict::Changed)
     }
 
     fn of_list(schema: &Schema, list: &List, items: &'a [Value]) -> Result<Self, Verdict> {

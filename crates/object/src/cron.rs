@@ -2,20 +2,25 @@
 
 use std::{ops::RangeInclusive, str::FromStr};
 
-use flatplane_object::duration;
 use jiff::{
     Timestamp,
     civil::Date,
     tz::{AmbiguousOffset, TimeZone},
 };
 
+use crate::duration;
+
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 /// From one 29 February to the next, at most.
 const HORIZON_DAYS: usize = 8 * 366;
 
+/// When something recurs. As text it must name a time that comes.
 #[derive(Debug)]
-pub(super) enum Schedule {
+pub struct Schedule(Times);
+
+#[derive(Debug)]
+enum Times {
     /// Seconds.
     Every(i64),
     Calendar {
@@ -29,7 +34,7 @@ pub(super) enum Schedule {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Field {
+struct Field {
     bits: u64,
     /// Whether it was written as `*`, which matters for how days and weekdays combine.
     is_any: bool,
@@ -39,6 +44,15 @@ impl FromStr for Schedule {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let schedule = Self::parse(text)?;
+        schedule.next(Timestamp::UNIX_EPOCH, None).ok_or("no day of any year fits it")?;
+        Ok(schedule)
+    }
+}
+
+impl Schedule {
+    /// Reads any schedule, even one for a day that no year has.
+    pub fn parse(text: &str) -> Result<Self, String> {
         let (zone, text) = match text.strip_prefix("TZ=").or(text.strip_prefix("CRON_TZ=")) {
             Some(rest) => {
                 let (name, rest) = rest.split_once(' ').ok_or("nothing follows the time zone")?;
@@ -49,7 +63,7 @@ impl FromStr for Schedule {
         };
         if let Some(period) = text.strip_prefix("@every ") {
             let seconds = duration::parse(period).map_err(|error| error.to_string())?.as_secs();
-            return Ok(Self::Every(seconds.max(1).try_into().unwrap_or(i64::MAX)));
+            return Ok(Self(Times::Every(seconds.max(1).try_into().unwrap_or(i64::MAX))));
         }
         let text = match text {
             "@yearly" | "@annually" => "0 0 1 1 *",
@@ -64,29 +78,25 @@ impl FromStr for Schedule {
         let [minutes, hours, days, months, weekdays] = fields[..] else {
             return Err(format!("expected exactly 5 fields, found {}", fields.len()));
         };
-        let schedule = Self::Calendar {
+        Ok(Self(Times::Calendar {
             minutes: Field::parse(minutes, 0..=59, &[])?,
             hours: Field::parse(hours, 0..=23, &[])?,
             days: Field::parse(days, 1..=31, &[])?,
             months: Field::parse(months, 1..=12, &MONTHS)?,
             weekdays: Field::parse(weekdays, 0..=6, &WEEKDAYS)?,
             zone,
-        };
-        schedule.next(Timestamp::UNIX_EPOCH, None).ok_or("no day of any year fits it")?;
-        Ok(schedule)
+        }))
     }
-}
 
-impl Schedule {
     /// The first time after `last`, and after `floor`.
-    pub(super) fn next(&self, last: Timestamp, floor: Option<Timestamp>) -> Option<Timestamp> {
+    pub fn next(&self, last: Timestamp, floor: Option<Timestamp>) -> Option<Timestamp> {
         let after = floor.map_or(last, |floor| floor.max(last));
-        let (minutes, hours, days, months, weekdays, zone) = match self {
-            Self::Every(period) => {
+        let (minutes, hours, days, months, weekdays, zone) = match &self.0 {
+            Times::Every(period) => {
                 let periods = (after.as_second() - last.as_second()) / period + 1;
                 return Timestamp::from_second(last.as_second().checked_add(periods.checked_mul(*period)?)?).ok();
             }
-            Self::Calendar { minutes, hours, days, months, weekdays, zone } => {
+            Times::Calendar { minutes, hours, days, months, weekdays, zone } => {
                 (minutes, hours, days, months, weekdays, zone)
             }
         };
