@@ -28,7 +28,11 @@ fn each_life_cycle_survives_each_fault_at_some_write() {
     let (mut rig, mut random) = (Rig::start("faults"), random());
     for fault in Fault::ALL {
         let writes = some_writes(&rig, &mut random);
-        assert_eq!(rig.round(fault, &writes, random.u64(..)), [true; CYCLES.len()], "{fault:?} missed at {writes:?}");
+        assert_eq!(
+            rig.round(Some(fault), &writes, random.u64(..)),
+            [true; CYCLES.len()],
+            "{fault:?} missed at {writes:?}"
+        );
     }
 }
 
@@ -46,13 +50,13 @@ fn each_life_cycle_survives_the_quick_faults_at_every_write_and_the_slow_ones_at
             // One write of each life cycle's first half, and one of its second.
             let later = Vec::from_iter(rig.usual_writes().map(|count| Some(random.usize(count / 2..count))));
             for writes in [some_writes(&rig, &mut random), later] {
-                count(&rig.round(fault, &writes, random.u64(..)));
+                count(&rig.round(Some(fault), &writes, random.u64(..)));
             }
         } else {
             // Each life cycle goes on until it ends short of the write that was to be disturbed.
             let mut writes = vec![Some(0); CYCLES.len()];
             while writes.iter().any(Option::is_some) {
-                let struck = rig.round(fault, &writes, random.u64(..));
+                let struck = rig.round(Some(fault), &writes, random.u64(..));
                 count(&struck);
                 for ((next, struck), usual) in writes.iter_mut().zip(struck).zip(rig.usual_writes()) {
                     *next = next.map(|write| write + 1).filter(|write| struck || *write < usual);

@@ -76,3 +76,33 @@ fn a_composition_that_composes_its_own_claim_is_stopped_too() {
     assert_eq!(until(composites, |all| all.iter().any(is_stopped)).len(), 17);
     world.delete(&first);
 }
+
+#[test]
+fn templates_that_would_fill_the_memory_are_refused_within_a_cap_and_delete_nothing() {
+    let plane = Plane::start("greedy");
+    let (engine, world) = (plane.engine(&[]), World::on(&plane, "greedy"));
+    world.define("App", "Namespaced");
+    world.function("templates", "xpkg.crossplane.io/crossplane-contrib/function-go-templating:v0.12.2", json!({}));
+    let compose = |text: &str| {
+        let input = json!({"apiVersion": "gotemplating.fn.crossplane.io/v1beta1", "kind": "GoTemplate", "source": "Inline", "inline": {"template": text}});
+        world.compose("App", [step("template", "templates", input)])
+    };
+    compose(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: db\n  annotations:\n    {{ setResourceNameAnnotation \"db\" }}",
+    );
+    let app = world.put(&world.id("App", "app"), "spec", json!({})).id();
+    let (db, peak) = (world.exists(&world.map("db")), engine.process.memory("VmHWM"));
+    for (text, limit) in [
+        (r#"{{ $s := "a" }}{{ range 64 }}{{ $s = print $s $s }}{{ end }}"#, "longer than 16 MiB"),
+        ("{{ until 1000000000000 }}", "more than 1000000 items"),
+        (r#"{{ $l := list }}{{ range 9999 }}{{ $l = append $l (repeat 999 (repeat 9999 "a")) }}{{ end }}"#, "256 MiB"),
+        (r#"{{ define "t" }}{{ template "t" }}{{ end }}{{ template "t" }}"#, "maximum template depth"),
+        (r#"a: [{{ repeat 2000 (repeat 1000 "[],") }}]"#, "more than 1000000 values"),
+    ] {
+        compose(text);
+        world.unsynced(&app, limit);
+        world.assert_alive(&db);
+    }
+    let growth = engine.process.memory("VmHWM") - peak;
+    assert!(growth < 512.0, "{growth} MiB");
+}

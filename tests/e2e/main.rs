@@ -50,6 +50,7 @@ mod resting;
 mod runtimes;
 mod selecting;
 mod serverless;
+mod soak;
 mod testing;
 mod tracing;
 mod up;

@@ -3,7 +3,7 @@
 mod functions;
 mod registries;
 
-use std::net::TcpListener;
+use std::{net::TcpListener, panic::Location, time::Instant};
 
 use flatplane_object::{Id, Object, object};
 use serde_json::json;
@@ -29,12 +29,23 @@ impl<'a> Bystander<'a> {
         bystander
     }
 
+    /// Prints the median time from an edit to its child's, for those who run one test at a time with `--nocapture`.
+    #[track_caller]
     fn is_served(&self) {
-        for _ in 0..3 {
+        let child = self.world.map("bystander");
+        let mut times = [(); 9].map(|()| {
             let value = fastrand::u64(..).to_string();
             self.world.patch(&self.app, json!({"spec": {"v": value}}));
-            self.world.wait_for(&self.world.map("bystander"), "/data/v", value);
-        }
+            let began = Instant::now();
+            let shows_it = || self.world.get(&child).is_some_and(|it| it.text(&["data", "v"]) == Some(&value));
+            // The pauses of a wait would be most of that time.
+            if !(0..20).any(|_| shows_it()) {
+                self.world.wait_for(&child, "/data/v", value.as_str());
+            }
+            began.elapsed()
+        });
+        times.sort();
+        eprintln!("{}: {:.1?}", Location::caller(), times[times.len() / 2]);
     }
 }
 

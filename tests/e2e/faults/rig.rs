@@ -122,7 +122,7 @@ impl Rig {
         let stage = Stage { world: World::on(&plane, "faults"), registry, proxy };
         cycles::prepare(&stage.world);
         let mut rig = Self { stage, engine, undisturbed: Vec::new(), trials: 0 };
-        rig.play(None, &[Some(0); CYCLES.len()], 0);
+        rig.round(None, &[Some(0); CYCLES.len()], 0);
         rig
     }
 
@@ -132,11 +132,7 @@ impl Rig {
     }
 
     /// Runs each life cycle that has a write to be disturbed at, and says of each whether it got that far.
-    pub(super) fn round(&mut self, fault: Fault, writes: &[Option<usize>], seed: u64) -> Vec<bool> {
-        self.play(Some(fault), writes, seed)
-    }
-
-    fn play(&mut self, fault: Option<Fault>, writes: &[Option<usize>], seed: u64) -> Vec<bool> {
+    pub(super) fn round(&mut self, fault: Option<Fault>, writes: &[Option<usize>], seed: u64) -> Vec<bool> {
         let Self { stage, engine, undisturbed, trials: count } = self;
         let stage = &*stage;
         let mut trial = |(index, write): (usize, &Option<usize>)| {

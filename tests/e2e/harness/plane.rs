@@ -56,7 +56,7 @@ impl Process {
     }
 
     pub(crate) fn start_with(dir: &Path, args: &[&str], variables: &[(&str, String)]) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_flatplane"));
+        let mut command = Command::new(binary());
         command.args(args).envs(variables.iter().cloned());
         Self::spawn(dir, command)
     }
@@ -70,6 +70,13 @@ impl Process {
 
     pub(crate) fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    /// A figure of Linux's about its memory, such as `VmHWM`, in MiB.
+    pub(crate) fn memory(&self, name: &str) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1));
+        kibibytes.unwrap().parse::<f64>().unwrap() / 1024.0
     }
 
     /// All that it has printed.

@@ -56,14 +56,15 @@ fn framed(message: &[u8]) -> Bytes {
 }
 
 #[test]
-fn a_function_that_answers_with_garbage_nothing_or_too_much_deletes_nothing() {
-    let (world, parrot) = (World::new("parroted"), Parrot::start());
+fn a_function_that_answers_with_garbage_nothing_or_too_much_deletes_nothing_and_fills_no_memory() {
+    let (plane, parrot) = (Plane::start("parroted"), Parrot::start());
+    let (engine, world) = (plane.engine(&[]), World::on(&plane, "parroted"));
     let bystander = Bystander::new(&world);
     let (function, app) = caller(&world, "parrot", insecure_endpoint(world.plane.python.address()), MIRROR);
     world.patch(&app, json!({"spec": {"children": {"db": config_map("db", json!({}))}}}));
     let db = world.exists(&world.map("db"));
 
-    let empty_results = [3 << 3 | 2, 0].repeat(2_500_000);
+    let (empty_results, peak) = ([3 << 3 | 2, 0].repeat(2_500_000), engine.process.memory("VmHWM"));
     for (index, (answer, complaint)) in [
         (framed(b"\xff\xff\xff garbage"), "it is not a RunFunctionResponse"),
         (Bytes::from("<html>Bad Gateway</html>"), "protocol error"),
@@ -82,6 +83,7 @@ fn a_function_that_answers_with_garbage_nothing_or_too_much_deletes_nothing() {
         bystander.is_served();
         world.assert_alive(&db);
     }
+    assert!(engine.process.memory("VmHWM") < peak + 64.0);
     world.patch(&function, json!({"metadata": {"annotations": insecure_endpoint(world.plane.python.address())}}));
     world.ready(&app);
     world.assert_alive(&db);

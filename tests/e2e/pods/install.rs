@@ -19,6 +19,13 @@ pub(super) static IMAGE: LazyLock<String> = LazyLock::new(|| {
     attempt(image.env("FLATPLANE_BINARY", env!("CARGO_BIN_EXE_flatplane"))).unwrap()
 });
 
+/// As a release has it.
+static CHART: LazyLock<String> = LazyLock::new(|| {
+    let folder = scratch("packaged-chart");
+    run("helm", &["package", &format!("{ROOT}/charts/flatplane"), "--destination", folder.to_str().unwrap()]);
+    format!("{}/flatplane-{}.tgz", folder.display(), env!("CARGO_PKG_VERSION"))
+});
+
 /// The usual installation, which stays as it is while this is held.
 pub(super) struct Shared(#[expect(dead_code, reason = "a guard")] RwLockReadGuard<'static, bool>);
 
@@ -63,8 +70,8 @@ impl Alone {
     pub(super) fn install(&mut self, values: &[&str]) {
         *self.0 = false;
         LazyLock::force(&IMAGE);
-        let (chart, file) = (format!("{ROOT}/charts/flatplane"), format!("{ROOT}/tests/e2e/pods/values.yaml"));
-        let mut args = vec!["upgrade", "--install", "crossplane", &chart, "--values", &file];
+        let file = format!("{ROOT}/tests/e2e/pods/values.yaml");
+        let mut args = vec!["upgrade", "--install", "crossplane", &CHART, "--values", &file];
         args.extend(["--namespace", SYSTEM, "--create-namespace"]);
         args.extend(values.iter().flat_map(|value| ["--set", value]));
         run("helm", &args);

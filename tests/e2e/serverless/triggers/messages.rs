@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use async_nats::jetstream::{self, stream};
 use flatplane_messages::{Broker, KafkaSettings, NatsSettings, Secret};
-use flatplane_object::Id;
+use flatplane_object::{Id, Kind};
 use flatplane_test_support::{
     kafka::{Kafka, Listener},
     nats::Nats,
@@ -37,10 +37,15 @@ fn arrives(handler: &Handler, body: &str) {
 }
 
 fn start(plane: &Plane, nats: &str, kafka: &str) -> Engine {
+    start_with(plane, nats, kafka, &[])
+}
+
+fn start_with(plane: &Plane, nats: &str, kafka: &str, more: &[(&str, &str)]) -> Engine {
     let ports = ["--bind-address=127.0.0.1", "--health-probe-port=0", "--metrics-port=0"];
     let command = ["serverless", "start", "--debug", "--kubeconfig=kubeconfig", "--author-webhook-host=127.0.0.1"];
     let variables = [("NATS_URL", nats), ("KAFKA_BROKERS", kafka), ("BACKOFF_INTERVAL", "200ms")];
-    plane.listening(&[&command[..], &ports].concat(), &variables.map(|(name, value)| (name, value.to_owned())))
+    let variables = Vec::from_iter(variables.iter().chain(more).map(|(name, value)| (*name, value.to_string())));
+    plane.listening(&[&command[..], &ports].concat(), &variables)
 }
 
 #[test]
@@ -164,4 +169,32 @@ fn no_message_is_lost_while_a_function_or_the_leader_comes_and_goes() {
     world.gone(&orders[0]);
     assert_eq!(consumers(), 0);
     until(|| second.metrics().series("flatplane_trigger_deliveries_total").count(), |left| *left == 0);
+}
+
+#[test]
+fn a_password_that_a_broker_refuses_is_told_nowhere() {
+    const MARK: &str = "s3cr3tmark3r";
+    let (plane, folder) = (Plane::start("broker-logins"), scratch("broker-logins-kafka"));
+    let nats = Nats::start_with(Ipv4Addr::LOCALHOST, json!({"authorization": {"user": "ada", "password": "other"}}));
+    let (nats, kafka) = block_on(async { tokio::join!(nats, Kafka::start(Ipv4Addr::LOCALHOST, &folder)) });
+    let (url, brokers) = (format!("nats://ada:{MARK}@{}", nats.address()), kafka.address(Listener::Login));
+    let switches = ["KAFKA_ENABLE_TLS", "KAFKA_INSECURE", "KAFKA_ENABLE_SASL"].map(|name| (name, "true"));
+    let login = [("KAFKA_USERNAME", "ada"), ("KAFKA_PASSWORD", MARK)];
+    let engine = start_with(&plane, &url, &brokers, &[&switches[..], &login].concat());
+    engine.wait_until_leading();
+    let (world, handler) = (World::bare((), &plane.kube, "shop"), Handler::start());
+    serve(&world, "f", &handler);
+    let spec = json!({"topic": "orders", "functionSelector": {"matchLabels": {"listens": "f"}}});
+    let mut told = Vec::from(KINDS.map(|kind| {
+        let trigger = world.apply(&world.trigger(kind, "orders", spec.clone())).id();
+        let is_refused =
+            |message: &str| message.contains("refused the credentials") || message.contains("authentication");
+        world
+            .wait(&trigger, |it| it.condition("Ready").is_some_and(|it| is_refused(&it.message)))
+            .as_value()
+            .to_string()
+    }));
+    told.extend(world.list(&Kind::new("v1", "Event"), None, "").iter().map(|event| event.as_value().to_string()));
+    told.extend([engine.metrics().0, engine.process.output()]);
+    assert_eq!(Vec::from_iter(told.iter().flat_map(|text| text.lines()).filter(|line| line.contains(MARK))), [""; 0]);
 }
