@@ -50,6 +50,10 @@ pub(crate) fn validate_repository(repository: &str) -> Result<()> {
     Ok(())
 }
 
+fn is_evidently_host(text: &str) -> bool {
+    text.contains(['.', ':']) || text == "localhost"
+}
+
 impl FromStr for Reference {
     type Err = Error;
 
@@ -64,9 +68,7 @@ impl FromStr for Reference {
         };
         let (host, path) = match rest.split_once('/') {
             _ if rest.contains("://") => return Err(invalid()),
-            Some((first, path)) if after_scheme.is_some() || first.contains(['.', ':']) || first == "localhost" => {
-                (first.parse()?, path)
-            }
+            Some((first, path)) if after_scheme.is_some() || is_evidently_host(first) => (first.parse()?, path),
             None if after_scheme.is_some() => return Err(invalid()),
             _ => (Host::docker_hub(), rest),
         };
@@ -81,7 +83,10 @@ impl FromStr for Reference {
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.host, self.repository)?;
+        // Without its port, a host of one label would read as a name on Docker Hub.
+        let host = self.host.to_string();
+        let port = if is_evidently_host(&host) { "" } else { ":443" };
+        write!(f, "{host}{port}/{}", self.repository)?;
         self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
         self.digest.iter().try_for_each(|digest| write!(f, "@{digest}"))
     }
