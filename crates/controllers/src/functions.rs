@@ -17,6 +17,7 @@ use flatplane_builtins::{Builtin, Options, Version};
 use flatplane_compose::Functions;
 use flatplane_engine::{Run, metrics::Labels};
 use flatplane_function::{Error, Function, Request, Response};
+use flatplane_kcl::eval::Evaluator;
 use flatplane_object::Object;
 use flatplane_plan::Reader;
 pub use flatplane_remote::{Cluster, Names};
@@ -169,6 +170,8 @@ struct Call<'a> {
     function: Arc<dyn Function>,
     deadline: StepDeadline,
     pulse: Option<Arc<Pulse>>,
+    /// What runs it, if it is the built-in KCL.
+    workers: Option<&'a Evaluator>,
     name: String,
     step: String,
     labels: Labels,
@@ -191,12 +194,14 @@ impl Functions for ForRun<'_> {
             };
         let runtime = runtime.map_err(|error| unhealthy(error.to_string()))?;
         let deadline = StepDeadline::new(&object, &self.resolver.settings, *self.deadline.lock()).map_err(unhealthy)?;
-        let mut pulse = None;
+        let (mut pulse, mut workers) = (None, None);
         let (function, target): (Arc<dyn Function>, String) = match runtime.map_err(|cannot| unhealthy(cannot.why))? {
             Runtime::Builtin(builtin, version) => {
                 if self.resolver.settings.audit.is_none() && step.pin.is_none() {
                     self.resolver.clients.forget_usual(&name);
                 }
+                let kcl = self.resolver.settings.builtins.as_ref().and_then(|options| options.kcl.as_ref());
+                workers = kcl.filter(|_| builtin == Builtin::Kcl).map(|kcl| kcl.evaluator());
                 let function = self.resolver.builtin((builtin, version), &object, self.run).await;
                 (function.map_err(|why| Error(format!("Function {name:?}: {why}")))?, "builtin".to_owned())
             }
@@ -213,7 +218,7 @@ impl Functions for ForRun<'_> {
             ("grpc_target", target),
             ("grpc_method", METHOD.to_owned()),
         ];
-        let call = Call { within: self, function, deadline, pulse, name, step: step.step.clone(), labels };
+        let call = Call { within: self, function, deadline, pulse, workers, name, step: step.step.clone(), labels };
         Ok(match self.resolver.settings.audit.as_ref().filter(|_| step.pin.is_none()) {
             Some(audit) => Box::new(audit.watch(call, &object).await?),
             None => Box::new(call),
@@ -240,8 +245,11 @@ impl Function for Call<'_> {
             function = self.name,
             otel.status_code = Empty
         );
-        let result =
-            run.wait_for(timeout_at(self.deadline.at, self.function.run(request))).instrument(span.clone()).await;
+        let answer = timeout_at(self.deadline.at, self.function.run(request)).instrument(span.clone());
+        let result = match self.workers {
+            Some(workers) => run.wait_for_workers(|| workers.counts().evaluations, answer).await,
+            None => run.wait_for(answer).await,
+        };
         let result = result.unwrap_or_else(|_| Err(Error(self.deadline.missed_by(&self.name))));
         if let (Err(_), Some((pulse, returns))) = (&result, before) {
             run.wake_on(&self.name, &pulse.return_after(returns));

@@ -162,6 +162,16 @@ impl Run {
         self.seat.wait_outside(future)
     }
 
+    /// The same for worker processes of our own. While the count of calls that they have `served` grows, the wait is
+    /// only their backlog, which more runs would add to.
+    pub fn wait_for_workers<T>(
+        &self,
+        served: impl Fn() -> u64,
+        future: impl Future<Output = T>,
+    ) -> impl Future<Output = T> {
+        self.seat.wait_for_workers(served, future)
+    }
+
     pub(crate) fn store(&self) -> &Arc<Store> {
         &self.engine.0.store
     }

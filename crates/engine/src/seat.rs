@@ -2,6 +2,7 @@
 //!
 //! A few runs keep the API server busy. More would only hold their objects parsed while they wait in line, and would
 //! stand before the next fresh change at a function. So each lane has few seats, and a run that waits gives its seat up.
+//! It keeps it in a line that is moving, which its successor would only lengthen.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,8 +20,8 @@ const FRESH_SEATS: usize = 8;
 const BRIEF: Duration = Duration::from_millis(100);
 /// and after this long it no longer counts as under way.
 const LONG: Duration = Duration::from_millis(500);
-/// It also leaves its seat when a request to the API server takes this long, its time in line included. It still counts
-/// as under way, or an overloaded server would get ever more.
+/// It also leaves its seat when a request to the API server takes this long, or the line for one stands still this long.
+/// It still counts as under way, or an overloaded server would get ever more.
 const STUCK: Duration = Duration::from_secs(1);
 
 /// The seats of one lane.
@@ -65,6 +66,25 @@ impl Seat {
         after(LONG, || drop(self.under_way.lock().take()), after(BRIEF, || self.leave(), future))
     }
 
+    /// Waits for workers of our own, whose calls so far `served` counts. Others' calls excuse a wait only for a while.
+    pub(crate) fn wait_for_workers<T>(
+        &self,
+        served: impl Fn() -> u64,
+        future: impl Future<Output = T>,
+    ) -> impl Future<Output = T> {
+        let step_out = || drop((self.at_work.lock().take(), self.under_way.lock().take()));
+        after(STUCK, step_out, once_stalled(BRIEF, served, || self.leave(), future))
+    }
+
+    /// Waits in line for the API server, whose prompt answers so far `served` counts.
+    pub(crate) fn wait_in_line<T>(
+        &self,
+        served: impl Fn() -> u64,
+        future: impl Future<Output = T>,
+    ) -> impl Future<Output = T> {
+        once_stalled(STUCK, served, || self.leave(), future)
+    }
+
     /// Waits for the API server.
     pub(crate) fn wait_for_server<T>(&self, future: impl Future<Output = T>) -> impl Future<Output = T> {
         after(STUCK, || self.leave(), future)
@@ -76,17 +96,30 @@ impl Seat {
 }
 
 /// Awaits `future`, and does something meanwhile if it takes longer than `patience`.
-///
-/// It is boxed at once: each `async` layer around it would hold another copy, and together they overflow the stack.
 pub(crate) fn after<T>(
     patience: Duration,
     meanwhile: impl FnOnce(),
     future: impl Future<Output = T>,
 ) -> impl Future<Output = T> {
+    once_stalled(patience, || 0, meanwhile, future)
+}
+
+/// Awaits `future`, and does something meanwhile once `progress` has stayed the same for `patience`.
+///
+/// It is boxed at once: each `async` layer around it would hold another copy, and together they overflow the stack.
+fn once_stalled<T>(
+    patience: Duration,
+    progress: impl Fn() -> u64,
+    meanwhile: impl FnOnce(),
+    future: impl Future<Output = T>,
+) -> impl Future<Output = T> {
     let mut future = Box::pin(future);
     async move {
-        if let Ok(output) = timeout(patience, &mut future).await {
-            return output;
+        let mut seen = None;
+        while seen.replace(progress()) != seen {
+            if let Ok(output) = timeout(patience, &mut future).await {
+                return output;
+            }
         }
         meanwhile();
         future.await
@@ -109,6 +142,19 @@ mod tests {
             tokio::spawn(async move { seat.wait_outside(pending::<()>()).await });
         }
         began.elapsed().as_millis()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_run_keeps_its_seat_while_the_workers_serve_others_but_not_for_ever() {
+        for (serving_for, kept_for) in [(0, 100), (250, 400), (5000, 1000)] {
+            let ([bulk, _], began) = (Seats::new(100), Instant::now());
+            for _ in 0..BULK_SEATS {
+                let ((), seat) = bulk.fill(ready(())).await;
+                let served = move || u64::try_from(began.elapsed().as_millis()).unwrap().min(serving_for);
+                tokio::spawn(async move { seat.wait_for_workers(served, pending::<()>()).await });
+            }
+            assert_eq!(hang(&bulk, 1).await, kept_for);
+        }
     }
 
     #[test]

@@ -11,7 +11,10 @@ use tokio::sync::OnceCell;
 
 use crate::{Error, Output};
 
-const MAX_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 8 << 20;
+/// A larger result would take too long to pack between two awaits.
+const LARGEST: usize = 8 << 20;
+const LEVEL: i32 = 1;
 /// Roughly what an entry costs besides its text.
 const ENTRY_BYTES: usize = 256;
 
@@ -26,20 +29,48 @@ pub(crate) struct Verdict {
     pub(crate) lasting: bool,
 }
 
+/// A result as it is kept. A program's children have much of their text in common, so its output is compressed.
+type Kept = Result<Packed, Error>;
+
+struct Packed {
+    yaml: Box<[u8]>,
+    /// Of `yaml`, unpacked.
+    size: usize,
+    log: String,
+}
+
 impl Verdict {
-    fn bytes(&self) -> usize {
-        ENTRY_BYTES
-            + match &self.result {
-                Ok(output) => output.yaml.len() + output.log.len(),
-                Err(error) => error.to_string().len(),
+    fn to_keep(&self) -> Option<Kept> {
+        match &self.result {
+            _ if !self.lasting => None,
+            Ok(Output { yaml, .. }) if yaml.len() > LARGEST => None,
+            Ok(Output { yaml, log, .. }) => {
+                let packed = zstd::bulk::compress(yaml.as_bytes(), LEVEL).ok()?;
+                Some(Ok(Packed { yaml: packed.as_slice().into(), size: yaml.len(), log: log.clone() }))
             }
+            Err(error) => Some(Err(error.clone())),
+        }
     }
+}
+
+fn recall(kept: &Kept) -> Option<Result<Output, Error>> {
+    match kept {
+        Ok(Packed { yaml, size, log }) => {
+            let yaml = String::from_utf8(zstd::bulk::decompress(yaml, *size).ok()?).ok()?;
+            Some(Ok(Output { yaml: yaml.into(), log: log.clone(), repeatable: true }))
+        }
+        Err(error) => Some(Err(error.clone())),
+    }
+}
+
+fn bytes(kept: &Kept) -> usize {
+    ENTRY_BYTES + kept.as_ref().map_or_else(|error| error.to_string().len(), |it| it.yaml.len() + it.log.len())
 }
 
 pub(crate) struct Memo(Mutex<State>);
 
 struct State {
-    done: LruCache<Key, Verdict>,
+    done: LruCache<Key, Kept>,
     /// The size of `done`.
     bytes: usize,
     /// Calls that somebody is waiting for.
@@ -56,14 +87,15 @@ impl Memo {
     pub(crate) async fn get_or(&self, key: Key, evaluate: impl Future<Output = Verdict>) -> Result<Output, Error> {
         let shared = {
             let mut state = self.0.lock();
-            if let Some(verdict) = state.done.get(&key) {
-                return verdict.result.clone();
+            if let Some(result) = state.done.get(&key).and_then(recall) {
+                return result;
             }
             state.join(key)
         };
         let verdict = shared.get_or_init(|| async {
             let verdict = evaluate.await;
-            self.0.lock().finish(key, &verdict);
+            let kept = verdict.to_keep();
+            self.0.lock().finish(key, kept);
             verdict
         });
         verdict.await.result.clone()
@@ -81,18 +113,39 @@ impl State {
         })
     }
 
-    fn finish(&mut self, key: Key, verdict: &Verdict) {
+    fn finish(&mut self, key: Key, kept: Option<Kept>) {
         self.running.remove(&key);
         // One huge result must not push out all the others.
-        if !verdict.lasting || verdict.bytes() > MAX_BYTES / 4 {
-            return;
-        }
-        self.bytes += verdict.bytes();
-        self.bytes -= self.done.put(key, verdict.clone()).map_or(0, |old| old.bytes());
+        let Some(kept) = kept.filter(|kept| bytes(kept) <= MAX_BYTES / 4) else { return };
+        self.bytes += bytes(&kept);
+        self.bytes -= self.done.put(key, kept).as_ref().map_or(0, bytes);
         while self.bytes > MAX_BYTES
             && let Some((_, oldest)) = self.done.pop_lru()
         {
-            self.bytes -= oldest.bytes();
+            self.bytes -= bytes(&oldest);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    /// What the memo gives for `key`, where an evaluation would give `yaml`.
+    fn answer(memo: &Memo, key: u8, yaml: &str) -> Arc<str> {
+        let output = Output { yaml: yaml.into(), log: String::new(), repeatable: true };
+        let evaluate = async { Verdict { result: Ok(output), lasting: true } };
+        memo.get_or([key; 32], evaluate).now_or_never().unwrap().unwrap().yaml
+    }
+
+    #[test]
+    fn results_count_at_their_packed_size_and_come_back_whole() {
+        let (memo, yaml) = (Memo::new(), |key| format!("- größe: {key}\n").repeat(MAX_BYTES / 64));
+        (0..16).for_each(|key| drop(answer(&memo, key, &yaml(key))));
+        assert!((0..16).all(|key| *answer(&memo, key, "again") == yaml(key)));
+        answer(&memo, 16, &"a".repeat(LARGEST + 1));
+        assert_eq!(&*answer(&memo, 16, "again"), "again");
     }
 }

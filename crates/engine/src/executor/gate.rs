@@ -3,13 +3,23 @@
 //! The API server takes them in no order, so each one that is sent delays every other. Bulk work therefore gets fewer
 //! while there are fresh changes to answer.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use flatplane_object::Kind;
 use parking_lot::Mutex;
 use tokio::{sync::Semaphore, time::Instant};
 
-use crate::{queue::Lane, seat::after};
+use crate::{
+    queue::Lane,
+    seat::{Seat, after},
+};
 
 /// More than this make an API server no faster, and its watches later.
 const ALL: usize = 16;
@@ -25,9 +35,16 @@ const SLOW: Duration = Duration::from_millis(500);
 
 pub(crate) struct Gate {
     all: Semaphore,
-    kinds: Mutex<HashMap<Kind, Arc<Semaphore>>>,
+    kinds: Mutex<HashMap<Kind, Arc<Line>>>,
     bulk: Semaphore,
     last_fresh: Mutex<Option<Instant>>,
+}
+
+/// The writes of one kind.
+struct Line {
+    in_flight: Semaphore,
+    /// How many have been answered before they counted as slow.
+    prompt: AtomicU64,
 }
 
 impl Gate {
@@ -37,8 +54,18 @@ impl Gate {
     }
 
     /// Makes `write` when its turn has come.
-    pub(super) async fn pass<T>(&self, kind: &Kind, lane: Lane, write: impl Future<Output = T>) -> T {
-        let of_kind = self.of_kind(kind);
+    pub(super) async fn pass<T>(&self, kind: &Kind, seat: &Seat, write: impl Future<Output = T>) -> T {
+        let line = self.line(kind);
+        let write = async {
+            let began = Instant::now();
+            let answer = seat.wait_for_server(write).await;
+            line.prompt.fetch_add((began.elapsed() < SLOW).into(), Relaxed);
+            answer
+        };
+        seat.wait_in_line(|| line.prompt.load(Relaxed), self.in_turn(&line, seat.lane, write)).await
+    }
+
+    async fn in_turn<T>(&self, line: &Line, lane: Lane, write: impl Future<Output = T>) -> T {
         let mut in_bulk = None;
         if lane == Lane::Bulk {
             let is_narrow = self.last_fresh.lock().is_some_and(|at| at.elapsed() < LULL);
@@ -47,17 +74,18 @@ impl Gate {
             *self.last_fresh.lock() = Some(Instant::now());
         }
         let turn = async {
-            let _of_kind = of_kind.acquire().await;
+            let _of_kind = line.in_flight.acquire().await;
             let of_all = self.all.acquire().await;
             after(SLOW, || drop(of_all), write).await
         };
         after(SLOW, || drop(in_bulk), turn).await
     }
 
-    fn of_kind(&self, kind: &Kind) -> Arc<Semaphore> {
+    fn line(&self, kind: &Kind) -> Arc<Line> {
         let mut kinds = self.kinds.lock();
-        kinds.retain(|_, permits| Arc::strong_count(permits) > 1);
-        kinds.entry(kind.clone()).or_insert_with(|| Arc::new(Semaphore::new(OF_ONE_KIND))).clone()
+        kinds.retain(|_, line| Arc::strong_count(line) > 1);
+        let empty = || Arc::new(Line { in_flight: Semaphore::new(OF_ONE_KIND), prompt: AtomicU64::new(0) });
+        kinds.entry(kind.clone()).or_insert_with(empty).clone()
     }
 }
 
@@ -67,12 +95,14 @@ mod tests {
     use tokio::time::sleep;
 
     use super::*;
+    use crate::seat::Seats;
 
     /// The milliseconds that `count` writes take, each of which takes `millis` by itself.
     async fn writes(gate: &Gate, (kind, lane): (&str, Lane), count: usize, millis: u64) -> u128 {
-        let (kind, began) = (Kind::new("v1", kind), Instant::now());
+        let (kind, began, mut seat) = (Kind::new("v1", kind), Instant::now(), Seat::default());
+        seat.lane = lane;
         let write = || async move { sleep(Duration::from_millis(millis)).await };
-        join_all((0..count).map(|_| gate.pass(&kind, lane, write()))).await;
+        join_all((0..count).map(|_| gate.pass(&kind, &seat, write()))).await;
         began.elapsed().as_millis()
     }
 
@@ -84,6 +114,25 @@ mod tests {
         assert_eq!(bulk().await, 60);
         sleep(LULL).await;
         assert_eq!(bulk().await, 20);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_run_keeps_its_seat_in_a_long_line_and_leaves_it_in_a_slow_one_or_when_its_own_write_hangs() {
+        for (others, own, kept_for) in [(100, 100, 3100), (600, 100, 1000), (100, 10_000, 4000)] {
+            let (gate, [_, seats], began) = (Gate::new(), Seats::new(100), Instant::now());
+            let mut taken = join_all((0..8).map(|_| seats.fill(async {}))).await;
+            let run = async {
+                let ((), seat) = taken.pop().unwrap();
+                gate.pass(&Kind::new("v1", "A"), &seat, async { sleep(Duration::from_millis(own)).await }).await;
+            };
+            let next = async {
+                seats.fill(async {}).await;
+                began.elapsed().as_millis()
+            };
+            let before = writes(&gate, ("A", Lane::Fresh), 30 * OF_ONE_KIND, others);
+            let ((_, ()), seated) = join(join(before, run), next).await;
+            assert_eq!(seated, kept_for);
+        }
     }
 
     #[tokio::test(start_paused = true)]

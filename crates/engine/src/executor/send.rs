@@ -47,7 +47,7 @@ impl Run {
         // What the brake does not stop is what a person waits for, the brake's own answer above all.
         let bytes = match heeds_brake {
             Some(false) => sent.await,
-            _ => self.seat.wait_for_server(engine.gate.pass(&resource.kind, self.seat.lane, sent)).await,
+            _ => engine.gate.pass(&resource.kind, &self.seat, sent).await,
         };
         let entry = Entry::new(&bytes?)?;
         let object = entry.object(resource)?;
