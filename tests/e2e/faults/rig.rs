@@ -73,12 +73,18 @@ impl Trial<'_> {
                 object
             })
         });
-        lists.filter(|object| object.as_value()["metadata"].to_string().contains(&self.name)).collect()
+        lists.filter(|object| self.owns(object)).collect()
+    }
+
+    /// A shared object can mention the trial too, as the activation policy does in its status.
+    fn owns(&self, object: &Object) -> bool {
+        object.as_value()["metadata"].to_string().contains(&self.name)
     }
 
     fn census(&self) -> Census {
         let mut earlier = self.seen.lock().unwrap().clone();
         earlier.extend(self.stage.proxy.record(&self.name, |record| record.answers.clone()).unwrap());
+        earlier.retain(|object| self.owns(object));
         Census::of(&self.objects(), &earlier)
     }
 

@@ -65,7 +65,7 @@ fn a_dry_run_needs_no_cluster_and_takes_every_kind_of_source() {
         ("--memory lots", "--memory lots"),
         ("--timeout 1m", "whole number of seconds"),
         ("--port 0", "from 1 to 65535"),
-        ("--schedule 61~*~*~*~*", "no minute"),
+        ("--schedule 61~*~*~*~*", "is not from 0 to 59"),
     ] {
         shell.fails(&format!("{DEPLOY} --dryrun {flags}"), why);
     }
