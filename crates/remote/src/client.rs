@@ -220,12 +220,7 @@ impl Client {
         answer: Result<Bytes, Failure>,
     ) -> Result<Response, flatplane_function::Error> {
         let answer = answer.map_err(|failure| flatplane_function::Error(self.explain(&failure)))?;
-        // A handler that returns nothing by mistake is sent as no bytes, which read as a wish to delete every child.
-        let response = if answer.is_empty() && request.observed.as_ref().is_some_and(|it| !it.resources.is_empty()) {
-            Err("it is empty; to delete every composed resource, answer with a desired state that has none".to_owned())
-        } else {
-            decode::response(answer)
-        };
+        let response = decode::answer(answer, request.observed.as_ref().is_some_and(|it| !it.resources.is_empty()));
         let mut response = response.map_err(|error| {
             flatplane_function::Error(format!("the function at {} gave an unusable answer: {error}", self.0.address))
         })?;

@@ -22,6 +22,15 @@ pub(crate) struct Error {
     cause: json::Error,
 }
 
+/// Reads what a function has answered for a composite that `has_children`, or has none.
+pub(crate) fn answer(bytes: Bytes, has_children: bool) -> Result<Response, String> {
+    // A handler that returns nothing by mistake is sent as no bytes, which read as a wish to delete every child.
+    if bytes.is_empty() && has_children {
+        return Err("it is empty; to delete every composed resource, answer with a desired state that has none".into());
+    }
+    response(bytes)
+}
+
 /// Reads a RunFunctionResponse.
 pub(crate) fn response(bytes: Bytes) -> Result<Response, String> {
     if weight::is_too_heavy(&bytes) {

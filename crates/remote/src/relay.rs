@@ -45,9 +45,9 @@ pub fn decode_request(bytes: &[u8]) -> Result<Request, String> {
     })
 }
 
-/// Reads a RunFunctionResponse.
-pub fn decode_response(bytes: &[u8]) -> Result<Response, String> {
-    decode::response(Bytes::copy_from_slice(bytes))
+/// Reads the RunFunctionResponse to `request`.
+pub fn decode_response(bytes: &[u8], request: &Request) -> Result<Response, String> {
+    decode::answer(Bytes::copy_from_slice(bytes), !request.observed.resources.is_empty())
 }
 
 fn found(found: BTreeMap<String, wire::Resources>) -> Result<Found, String> {
@@ -65,6 +65,14 @@ mod tests {
     use flatplane_object::object;
 
     use super::*;
+
+    #[test]
+    fn no_bytes_are_not_taken_for_a_wish_to_delete_every_child() {
+        let mut request = Request::default();
+        assert!(decode_response(&[], &request).is_ok());
+        Arc::make_mut(&mut request.observed).resources.insert("a".into(), Resource::default());
+        assert!(decode_response(&[], &request).unwrap_err().contains("it is empty"));
+    }
 
     #[test]
     fn a_request_that_is_decoded_encodes_to_the_same_bytes() {

@@ -163,7 +163,7 @@ pub(crate) const PROTOBUF: Target = Target {
         vec![message, json::encode(object.fields_mut()).to_vec()]
     },
     run: |input| {
-        drop((relay::decode_request(input), relay::decode_response(input)));
+        drop((relay::decode_request(input), relay::decode_response(input, &Request::default())));
         if let Ok(fields) = json::decode(input) {
             assert_eq!(json::decode(&json::encode(&fields)).unwrap(), fields);
         }

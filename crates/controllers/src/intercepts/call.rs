@@ -101,7 +101,7 @@ impl<'a> Intercepted<'a> {
             }
         }
         let answer = run.wait_for(session.ask(run.engine(), table, composite.id(), call)).await?;
-        let response = answer.0.and_then(|encoded| relay::decode_response(&encoded));
+        let response = answer.0.and_then(|encoded| relay::decode_response(&encoded, request));
         log.lock().failed = !response.as_ref().is_ok_and(|response| !response.is_fatal());
         let mut response = response?;
         withheld.iter().for_each(|withheld| withheld.restore(&mut response));
