@@ -57,3 +57,18 @@ fn composite(world: &World, kind: &str, name: &str, children: Value) -> Object {
     composite.set(&["spec", "children"], children);
     composite
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_report_that_cannot_be_written_is_a_failure() {
+    let (world, dir) = (world("full-disk"), &PLANE.0.dir);
+    fs::write(dir.join("full-disk.json"), composite(&world, "App", "a", serde_json::json!({})).as_value().to_string())
+        .unwrap();
+    for arguments in [&["plan", "-f", "full-disk.json"][..], &["adopt", "--check", "--timeout=5s"]] {
+        let mut command = Command::new(binary());
+        command.args(arguments).arg("--kubeconfig=kubeconfig").current_dir(dir);
+        let output = command.stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
+        assert!(!output.status.success());
+        assert_mentions(&String::from_utf8(output.stderr).unwrap(), &["cannot write the output"]);
+    }
+}

@@ -228,3 +228,20 @@ fn composed_kind(composition: &Object) -> Kind {
     let text = |field| composition.text(&["spec", "compositeTypeRef", field]).unwrap_or_default();
     Kind::new(text("apiVersion"), text("kind"))
 }
+
+#[cfg(test)]
+mod tests {
+    use flatplane_object::object;
+
+    use super::*;
+
+    #[test]
+    fn the_composites_of_one_revision_share_its_steps_inputs() {
+        let revision = Arc::new(object! {"spec": {
+            "compositeTypeRef": {"apiVersion": "a.test/v1", "kind": "A"}, "revision": 1,
+            "pipeline": [{"step": "s", "functionRef": {"name": "f"}, "input": {"apiVersion": "v1", "kind": "B"}}],
+        }});
+        let [one, other] = [(); 2].map(|()| spec_of(&revision).unwrap().pipeline[0].input.clone().unwrap());
+        assert!(Arc::ptr_eq(&one, &other));
+    }
+}

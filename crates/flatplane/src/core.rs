@@ -97,7 +97,10 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
         functions.insecure = true;
         functions.cluster = Some(Cluster::new(config.clone()).context("cannot make a client from the kubeconfig")?);
     }
-    let mut plane = Plane::new(config.clone(), &args.engine, functions)?;
+    let (namespace, registries) = (&args.setup.namespace, &args.engine.calls.builtins.registries);
+    let site = Site { config: config.clone(), namespace, registries, bind_address: args.address(), is_local: false };
+    let (mut serverless, metrics) = args.serverless.prepare(site).await?;
+    let mut plane = Plane::new(config.clone(), &args.engine, functions, metrics, None)?;
     let listeners = args.listen(&config).await?;
     args.announce(&config, &listeners, "starting");
 
@@ -114,9 +117,6 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
             insecure::tell_of_webhooks(&engine.once(), webhook).await;
         }
     };
-    let (namespace, registries) = (&args.setup.namespace, &args.engine.calls.builtins.registries);
-    let site = Site { config: config.clone(), namespace, registries, bind_address: args.address(), is_local: false };
-    let mut serverless = args.serverless.prepare(site).await?;
     if let Some(serverless) = serverless.as_mut().filter(|_| args.insecure) {
         let api = Api::new(config.clone())?;
         stop.run_until_cancelled(insecure::ensure_no_serverless_rival(&api)).await.transpose()?;

@@ -45,7 +45,7 @@ pub(crate) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Set-up")]
 pub(crate) struct SetupArgs {
-    /// The namespace of the leader's Lease, of Secrets and of packages' Pods. It is created if it is missing.
+    /// The namespace of the leader's Lease, of Secrets and of packages' Pods. `core init` and `core start` create it.
     #[arg(long, short, env = "POD_NAMESPACE", default_value = "crossplane-system", help_heading = None::<&str>)]
     pub(crate) namespace: String,
     /// A Provider to install, or to move to this reference. Can be repeated.

@@ -147,12 +147,8 @@ impl Args {
 }
 
 impl Plane {
-    pub(crate) fn new(config: kube::Config, args: &Args, settings: Settings) -> anyhow::Result<Self> {
-        Self::with(config, args, settings, Registry::default(), None)
-    }
-
-    /// The same, with other metrics beside its own, and perhaps `dry`.
-    pub(crate) fn with(
+    /// `registry` has the metrics to serve beside its own.
+    pub(crate) fn new(
         config: kube::Config,
         args: &Args,
         mut settings: Settings,

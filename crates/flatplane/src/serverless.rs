@@ -143,12 +143,15 @@ impl Beside {
         self.serverless
     }
 
-    /// The controllers, if they are asked for.
-    pub(crate) async fn prepare(&self, site: Site<'_>) -> anyhow::Result<Option<Serverless>> {
+    /// The controllers, if they are asked for, and their triggers' metrics. The others' names are the core's.
+    pub(crate) async fn prepare(&self, site: Site<'_>) -> anyhow::Result<(Option<Serverless>, Registry)> {
+        let mut metrics = Registry::default();
         if !self.serverless {
-            return Ok(None);
+            return Ok((None, metrics));
         }
-        Serverless::new(site, &self.options, &mut Registry::default()).await.map(Some)
+        let serverless = Serverless::new(site, &self.options, &mut Registry::default()).await?;
+        metrics.register_collector(Box::new(serverless.subscriptions.clone()));
+        Ok((Some(serverless), metrics))
     }
 }
 

@@ -90,11 +90,11 @@ async fn serve(
     let config = admin(cluster).await?;
     let mut functions = args.engine.functions(Command::Up, NAMESPACE)?;
     functions.names = Some(node.names());
-    let plane = Plane::new(config.clone(), &args.engine, functions)?;
-    let engine = plane.engine.clone();
     let (registries, bind_address) = (&args.engine.calls.builtins.registries, Some(Ipv4Addr::LOCALHOST.into()));
     let site = Site { config: config.clone(), namespace: NAMESPACE, registries, bind_address, is_local: true };
-    let serverless = args.serverless.prepare(site).await?;
+    let (serverless, metrics) = args.serverless.prepare(site).await?;
+    let plane = Plane::new(config.clone(), &args.engine, functions, metrics, None)?;
+    let engine = plane.engine.clone();
     let beside = serverless.as_ref().map(|serverless| serverless.engine.clone());
     let listen = || Listener::bind((Ipv4Addr::LOCALHOST, 0).into());
     let authority = Authority::new("flatplane-up", Algorithm::P256)?;

@@ -38,7 +38,7 @@ impl<'a> Rehearsal<'a> {
         functions.insecure = args.insecure;
         functions.cluster = cluster::from_outside(config)?;
         let (api, dry) = (Api::new(config.clone())?, Dry::new(&mut registry));
-        let plane = Plane::with(config.clone(), &args.engine, functions, registry, Some(&dry))?;
+        let plane = Plane::new(config.clone(), &args.engine, functions, registry, Some(&dry))?;
         let roles = has_rbac_manager(&plane.engine, &args.setup.namespace).await.then(|| {
             Engine::with(api.clone(), crate::rbac::CONCURRENCY, &mut Registry::default(), Some(dry.forecast.clone()))
         });

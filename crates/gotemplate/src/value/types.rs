@@ -38,8 +38,6 @@ pub enum Type {
 impl Type {
     /// `[]interface {}`.
     pub const LIST: Self = Self::List(&Self::Any);
-    /// `[]string`.
-    pub const STRINGS: Self = Self::List(&Self::String);
     /// `map[string]interface {}`.
     pub const MAP: Self = Self::Map(&Self::Any);
 

@@ -63,7 +63,7 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     Function::new("takeFloat", &[Type::Float], describe),
     Function::new("takeString", &[Type::String], describe),
     Function::new("takeList", &[Type::LIST], describe),
-    Function::new("takeStrings", &[Type::STRINGS], describe),
+    Function::new("takeStrings", &[Type::List(&Type::String)], describe),
     Function::new("takeMap", &[Type::MAP], describe),
     Function::new("takePoint", &[Type::Named("main.Point")], describe),
     Function::variadic("takeMany", &[Type::String, Type::Int], Type::Float, describe),

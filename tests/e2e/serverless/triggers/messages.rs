@@ -169,6 +169,16 @@ fn no_message_is_lost_while_a_function_or_the_leader_comes_and_goes() {
     world.gone(&orders[0]);
     assert_eq!(consumers(), 0);
     until(|| second.metrics().series("flatplane_trigger_deliveries_total").count(), |left| *left == 0);
+
+    // In the core's process, the core's port has the count.
+    second.stop();
+    let core = plane.engine_with(&["--serverless", "--author-webhook-host=127.0.0.1"], &[("NATS_URL", nats_url)]);
+    let spec = json!({"topic": "orders", "functionSelector": {"matchLabels": {"listens": "f"}}});
+    let again = world.trigger(KINDS[0], "again", spec);
+    eventually(|| world.try_apply(&again));
+    are_ready(&[again.id()]);
+    publish("beside the core");
+    until(|| core.metrics().sum("flatplane_trigger_deliveries_total", r#"outcome="delivered""#), |count| *count > 0.);
 }
 
 #[test]
