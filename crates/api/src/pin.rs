@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use flatplane_object::{Labels, Object, Selector};
+use flatplane_object::{Labels, Object, Selector, image::Parts};
 
 use crate::revision;
 
@@ -43,6 +43,6 @@ pub fn find<'a>(revisions: &'a [Arc<Object>], pin: &str) -> Option<&'a Arc<Objec
 
 /// Whether `pin` is the tag or the digest of `image`.
 pub fn names(pin: &str, image: &str) -> bool {
-    let (tagged, digest) = image.split_once('@').unwrap_or((image, ""));
-    digest == pin || tagged.rsplit_once(':').is_some_and(|(_, tag)| tag == pin)
+    let Parts { tag, digest, .. } = Parts::of(image);
+    [tag, digest].contains(&Some(pin))
 }

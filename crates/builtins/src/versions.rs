@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use flatplane_object::image::Parts;
+
 use crate::Builtin;
 
 /// Where the real functions' authors publish. A package of the same name anywhere else is somebody else's code.
@@ -63,9 +65,8 @@ pub struct Nearest {
 impl Nearest {
     /// The built-in of the same name as this OCI reference's repository, if there is one.
     pub fn to(package: &str) -> Option<Self> {
-        let (name, digest) = package.split_once('@').map_or((package, None), |(name, digest)| (name, Some(digest)));
-        let (publisher, image) = name.rsplit_once('/').unwrap_or(("", name));
-        let (image, tag) = image.split_once(':').map_or((image, None), |(image, tag)| (image, Some(tag)));
+        let Parts { source, tag, digest } = Parts::of(package);
+        let (publisher, image) = source.rsplit_once('/').unwrap_or(("", source));
         let builtin = Builtin::ALL.into_iter().find(|builtin| builtin.name() == image)?;
         let (oldest, newest) = builtin.releases();
         let pinned = tag.and_then(Version::parse);
@@ -75,7 +76,7 @@ impl Nearest {
             pinned.or(base).filter(|pinned| *pinned <= newest).map_or(Version::NEXT, |pinned| pinned.max(oldest));
         let doubt = match (pinned, tag, digest) {
             _ if !PUBLISHERS.contains(&publisher) => {
-                Some(format!("{name} is not where the authors of {image} publish it"))
+                Some(format!("{source} is not where the authors of {image} publish it"))
             }
             (Some(pinned), ..) if pinned == version => None,
             (Some(pinned), ..) => Some(format!("the built-in {image} reproduces {oldest} to {newest}, not {pinned}")),

@@ -7,6 +7,7 @@ pub mod fieldpath;
 pub mod gofmt;
 pub mod goregexp;
 mod identity;
+pub mod image;
 mod memo;
 mod object;
 pub mod openapi;

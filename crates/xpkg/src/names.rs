@@ -1,5 +1,7 @@
 //! The names that Crossplane derives from packages. Objects in a cluster are found by them, so they must not differ.
 
+use flatplane_object::image::Parts;
+
 const HASH_LENGTH: usize = 12;
 
 /// The name of a revision or of a package file: up to 50 bytes of `name`, and 12 of a hash in hexadecimal.
@@ -32,6 +34,6 @@ fn label(text: &[u8]) -> String {
 ///
 /// Where there are both, the tag stays part of the source.
 pub fn source_and_version(reference: &str) -> (&str, &str) {
-    let tagged = || reference.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-    reference.split_once('@').or_else(tagged).unwrap_or((reference, "latest"))
+    let Parts { source, tag, .. } = Parts::of(reference);
+    reference.split_once('@').unwrap_or((source, tag.unwrap_or("latest")))
 }

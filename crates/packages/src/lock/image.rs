@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use flatplane_object::semver::Version;
+use flatplane_object::{image::Parts, semver::Version};
 use flatplane_xpkg::names::source_and_version;
 
 /// `SOURCE[:TAG][@DIGEST]`. Sources are compared as written, so another registry is another package.
@@ -15,9 +15,7 @@ pub(super) struct Image {
 
 impl Image {
     pub(super) fn parse(reference: &str) -> Self {
-        let (name, digest) = reference.split_once('@').map_or((reference, None), |(name, digest)| (name, Some(digest)));
-        let tagged = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-        let (source, tag) = tagged.map_or((name, None), |(source, tag)| (source, Some(tag)));
+        let Parts { source, tag, digest } = Parts::of(reference);
         Self { source: source.to_owned(), tag: tag.map(str::to_owned), digest: digest.map(str::to_owned) }
     }
 

@@ -4,7 +4,7 @@
 //! when one of us takes over from the other.
 
 use flatplane_api::package::PACKAGE_LABEL;
-use flatplane_object::{Kind, Object, is_zero, object};
+use flatplane_object::{Kind, Object, image::Parts, is_zero, object};
 use serde_json::{Value, json};
 
 use super::{ownership::take_control, patch::without_nulls};
@@ -206,13 +206,8 @@ pub(super) fn is_named(item: &Value, name: &str) -> bool {
 
 /// An image as Crossplane writes it: with no tag beside a digest, and Docker Hub under its full name.
 fn canonical(image: &str) -> String {
-    let image = match image.split_once('@') {
-        Some((name, digest)) => {
-            let untagged = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-            format!("{}@{digest}", untagged.map_or(name, |(repository, _)| repository))
-        }
-        None => image.to_owned(),
-    };
+    let Parts { source, digest, .. } = Parts::of(image);
+    let image = digest.map_or_else(|| image.to_owned(), |digest| format!("{source}@{digest}"));
     if image.starts_with("docker.io/") { format!("index.{image}") } else { image }
 }
 
