@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::{Target, seeds, texts};
 
-/// They make keys and hashes, which takes seconds and reads no format.
+/// They make keys and hashes, which takes seconds. What they read has the target `keys`.
 const SLOW: [&str; 7] = ["genPrivateKey", "genCA", "genSelf", "genSigned", "bcrypt", "htpasswd", "derivePassword"];
 
 struct Nowhere;

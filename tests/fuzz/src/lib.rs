@@ -3,6 +3,7 @@
 
 mod files;
 mod functions;
+mod keys;
 mod seeds;
 mod text;
 
@@ -27,6 +28,7 @@ pub const TARGETS: &[Target] = &[
     text::CEL,
     text::MANAGED_FIELDS,
     functions::TEMPLATE,
+    keys::KEYS,
     functions::BUILTINS,
     functions::PROTOBUF,
     functions::KCL,

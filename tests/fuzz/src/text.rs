@@ -8,14 +8,17 @@ use flatplane_object::{
     fieldpath::Path,
     gofmt::{self, Arg},
     goregexp::Pattern,
+    image::Parts,
     quantity::Quantity,
     semver::{Constraints, Version},
     yaml::{self, Stream, StreamRules, v3},
 };
+use flatplane_packages::Runtimes;
 use flatplane_plan::{
     diff,
     skip::{self, Part, Schema},
 };
+use flatplane_remote::{Client, Transport};
 use serde_json::{Value, json};
 
 use crate::{Target, seeds, texts};
@@ -83,6 +86,9 @@ pub(crate) const SCALARS: Target = Target {
             "10.0.0.0/8",
             "https://user@[::1]:80/a%20b?c=d#e",
             "3 weeks",
+            "dns:///[::1]:9443",
+            "host:80/a:v1@sha256:0",
+            "Deployment;Provider=External",
             "a=$(A)$$,\"b=\"\"\"",
         ])
     },
@@ -97,6 +103,7 @@ pub(crate) const SCALARS: Target = Target {
         let last = jiff::Timestamp::constant(1_800_000_000, 0);
         assert!(Schedule::parse(&text).ok().and_then(|it| it.next(last, None)).is_none_or(|next| next > last));
         drop(pin::parse(&[(pin::ANNOTATION.to_owned(), text.clone())].into()));
+        drop((Parts::of(&text), text.parse::<Runtimes>(), Client::new(&text, Transport::Insecure)));
         flatplane_kubeless::fuzz_flag(&text);
         flatplane_node::fuzz_expand(&text);
         flatplane_tools::fuzz::formats(&text);
