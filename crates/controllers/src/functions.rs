@@ -9,7 +9,15 @@ mod pulse;
 mod stand_in;
 mod turns;
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use flatplane_api::{composition::Step, function};
@@ -17,8 +25,7 @@ use flatplane_builtins::{Builtin, Options, Version};
 use flatplane_compose::Functions;
 use flatplane_engine::{Run, metrics::Labels};
 use flatplane_function::{Error, Function, Request, Response};
-use flatplane_kcl::eval::Evaluator;
-use flatplane_object::Object;
+use flatplane_object::{Memo, Object};
 use flatplane_plan::Reader;
 pub use flatplane_remote::{Cluster, Names};
 use parking_lot::Mutex;
@@ -164,14 +171,17 @@ impl ForRun<'_> {
     }
 }
 
+/// [`Call::served`], by the step's input.
+static SERVED: Memo<(), Arc<AtomicU64>> = Memo::new();
+
 /// A function with its step's deadline and the metrics around it.
 struct Call<'a> {
     within: &'a ForRun<'a>,
     function: Arc<dyn Function>,
     deadline: StepDeadline,
     pulse: Option<Arc<Pulse>>,
-    /// What runs it, if it is the built-in KCL.
-    workers: Option<&'a Evaluator>,
+    /// For the built-in KCL, how many calls of this step have ended, in all composites of its revision.
+    served: Option<Arc<AtomicU64>>,
     name: String,
     step: String,
     labels: Labels,
@@ -194,14 +204,14 @@ impl Functions for ForRun<'_> {
             };
         let runtime = runtime.map_err(|error| unhealthy(error.to_string()))?;
         let deadline = StepDeadline::new(&object, &self.resolver.settings, *self.deadline.lock()).map_err(unhealthy)?;
-        let (mut pulse, mut workers) = (None, None);
+        let (mut pulse, mut served) = (None, None);
         let (function, target): (Arc<dyn Function>, String) = match runtime.map_err(|cannot| unhealthy(cannot.why))? {
             Runtime::Builtin(builtin, version) => {
                 if self.resolver.settings.audit.is_none() && step.pin.is_none() {
                     self.resolver.clients.forget_usual(&name);
                 }
-                let kcl = self.resolver.settings.builtins.as_ref().and_then(|options| options.kcl.as_ref());
-                workers = kcl.filter(|_| builtin == Builtin::Kcl).map(|kcl| kcl.evaluator());
+                let program = step.input.as_ref().filter(|_| builtin == Builtin::Kcl);
+                served = program.map(|program| SERVED.get(program, (), Arc::default));
                 let function = self.resolver.builtin((builtin, version), &object, self.run).await;
                 (function.map_err(|why| Error(format!("Function {name:?}: {why}")))?, "builtin".to_owned())
             }
@@ -218,7 +228,7 @@ impl Functions for ForRun<'_> {
             ("grpc_target", target),
             ("grpc_method", METHOD.to_owned()),
         ];
-        let call = Call { within: self, function, deadline, pulse, workers, name, step: step.step.clone(), labels };
+        let call = Call { within: self, function, deadline, pulse, served, name, step: step.step.clone(), labels };
         Ok(match self.resolver.settings.audit.as_ref().filter(|_| step.pin.is_none()) {
             Some(audit) => Box::new(audit.watch(call, &object).await?),
             None => Box::new(call),
@@ -246,10 +256,11 @@ impl Function for Call<'_> {
             otel.status_code = Empty
         );
         let answer = timeout_at(self.deadline.at, self.function.run(request)).instrument(span.clone());
-        let result = match self.workers {
-            Some(workers) => run.wait_for_workers(|| workers.counts().evaluations, answer).await,
+        let result = match &self.served {
+            Some(served) => run.wait_for_workers(|| served.load(Relaxed), answer).await,
             None => run.wait_for(answer).await,
         };
+        self.served.iter().for_each(|served| _ = served.fetch_add(1, Relaxed));
         let result = result.unwrap_or_else(|_| Err(Error(self.deadline.missed_by(&self.name))));
         if let (Err(_), Some((pulse, returns))) = (&result, before) {
             run.wake_on(&self.name, &pulse.return_after(returns));

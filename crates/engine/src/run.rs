@@ -162,8 +162,8 @@ impl Run {
         self.seat.wait_outside(future)
     }
 
-    /// The same for worker processes of our own. While the count of calls that they have `served` grows, the wait is
-    /// only their backlog, which more runs would add to.
+    /// The same for worker processes of our own. While they keep answering calls like this one, which `served` counts,
+    /// the wait is only their backlog, which more runs would add to.
     pub fn wait_for_workers<T>(
         &self,
         served: impl Fn() -> u64,

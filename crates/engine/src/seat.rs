@@ -23,6 +23,8 @@ const LONG: Duration = Duration::from_millis(500);
 /// It also leaves its seat when a request to the API server takes this long, or the line for one stands still this long.
 /// It still counts as under way, or an overloaded server would get ever more.
 const STUCK: Duration = Duration::from_secs(1);
+/// A line that moves excuses no longer a wait than this, since an owner with many children makes its own line.
+const LONGEST_LINE: Duration = Duration::from_secs(3);
 
 /// The seats of one lane.
 pub(crate) struct Seats {
@@ -66,7 +68,7 @@ impl Seat {
         after(LONG, || drop(self.under_way.lock().take()), after(BRIEF, || self.leave(), future))
     }
 
-    /// Waits for workers of our own, whose calls so far `served` counts. Others' calls excuse a wait only for a while.
+    /// Waits for workers of our own, whose answers to like calls `served` counts. Those excuse a wait only for a while.
     pub(crate) fn wait_for_workers<T>(
         &self,
         served: impl Fn() -> u64,
@@ -82,7 +84,7 @@ impl Seat {
         served: impl Fn() -> u64,
         future: impl Future<Output = T>,
     ) -> impl Future<Output = T> {
-        once_stalled(STUCK, served, || self.leave(), future)
+        after(LONGEST_LINE, || self.leave(), once_stalled(STUCK, served, || self.leave(), future))
     }
 
     /// Waits for the API server.

@@ -70,7 +70,7 @@ fn bytes(kept: &Kept) -> usize {
 pub(crate) struct Memo(Mutex<State>);
 
 struct State {
-    done: LruCache<Key, Kept>,
+    done: LruCache<Key, Arc<Kept>>,
     /// The size of `done`.
     bytes: usize,
     /// Calls that somebody is waiting for.
@@ -85,12 +85,14 @@ impl Memo {
     /// The earlier result, else that of the same call in progress, else that of `evaluate`. If the caller whose
     /// evaluation the others await is dropped, one of them takes over.
     pub(crate) async fn get_or(&self, key: Key, evaluate: impl Future<Output = Verdict>) -> Result<Output, Error> {
-        let shared = {
+        let found = {
             let mut state = self.0.lock();
-            if let Some(result) = state.done.get(&key).and_then(recall) {
-                return result;
-            }
-            state.join(key)
+            state.done.get(&key).cloned().ok_or_else(|| state.join(key))
+        };
+        let shared = match found.map(|kept| recall(&kept)) {
+            Ok(Some(result)) => return result,
+            Ok(None) => Arc::default(),
+            Err(shared) => shared,
         };
         let verdict = shared.get_or_init(|| async {
             let verdict = evaluate.await;
@@ -118,7 +120,7 @@ impl State {
         // One huge result must not push out all the others.
         let Some(kept) = kept.filter(|kept| bytes(kept) <= MAX_BYTES / 4) else { return };
         self.bytes += bytes(&kept);
-        self.bytes -= self.done.put(key, kept).as_ref().map_or(0, bytes);
+        self.bytes -= self.done.put(key, Arc::new(kept)).as_deref().map_or(0, bytes);
         while self.bytes > MAX_BYTES
             && let Some((_, oldest)) = self.done.pop_lru()
         {

@@ -117,8 +117,8 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_run_keeps_its_seat_in_a_long_line_and_leaves_it_in_a_slow_one_or_when_its_own_write_hangs() {
-        for (others, own, kept_for) in [(100, 100, 3100), (600, 100, 1000), (100, 10_000, 4000)] {
+    async fn a_run_keeps_its_seat_in_a_moving_line_unless_that_is_slow_or_endless_or_its_own_write_hangs() {
+        for (others, own, kept_for) in [(50, 50, 1550), (600, 50, 1000), (400, 50, 3000), (50, 10_000, 2500)] {
             let (gate, [_, seats], began) = (Gate::new(), Seats::new(100), Instant::now());
             let mut taken = join_all((0..8).map(|_| seats.fill(async {}))).await;
             let run = async {
