@@ -1,6 +1,6 @@
 //! Operations, and the CronOperations and WatchOperations that make them.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use flatplane_api::operation;
 use flatplane_object::{Id, Kind, Object};
@@ -18,12 +18,12 @@ if "gate" in req.required_resources and not req.required_resources["gate"].items
 "#;
 
 fn scene(name: &str) -> World {
-    static PLANE: LazyLock<(Arc<Plane>, Engine)> = LazyLock::new(|| {
+    static PLANE: Common<(Arc<Plane>, Engine)> = Common::new(|| {
         let plane = Plane::start("operations");
         let engine = plane.engine(&["--enable-operations"]);
         (plane, engine)
     });
-    World::on(&PLANE.0, name)
+    World::on(&PLANE.get().0, name)
 }
 
 fn pipeline(world: &World, script: &str) -> Value {

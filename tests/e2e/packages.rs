@@ -51,13 +51,14 @@ impl<'a> Shop<'a> {
 
     /// In the cluster that these tests share.
     fn new(kind: PackageKind, name: &'a str) -> Self {
-        static SHARED: LazyLock<(Arc<Plane>, Registry, Engine)> = LazyLock::new(|| {
-            let (plane, registry) = (Plane::start("packages"), block_on(Registry::start(Guard::Plain)));
+        static REGISTRY: LazyLock<Registry> = LazyLock::new(|| block_on(Registry::start(Guard::Plain)));
+        static SHARED: Common<(Arc<Plane>, Engine)> = Common::new(|| {
+            let plane = Plane::start("packages");
             // The default activation policy would otherwise activate every definition.
-            let engine = engine(&plane, &registry, "first", &["--activation=*.activated.test"]);
-            (plane, registry, engine)
+            let engine = engine(&plane, &REGISTRY, "first", &["--activation=*.activated.test"]);
+            (plane, engine)
         });
-        Self::on(&SHARED.0, &SHARED.1, kind, name)
+        Self::on(&SHARED.get().0, &REGISTRY, kind, name)
     }
 
     pub(crate) fn id(&self) -> Id {

@@ -3,11 +3,7 @@
 mod agreement;
 mod edits;
 
-use std::{
-    fs,
-    process::Command,
-    sync::{Arc, LazyLock},
-};
+use std::{fs, process::Command, sync::Arc};
 
 use flatplane_object::Object;
 use serde_json::Value;
@@ -15,7 +11,7 @@ use serde_json::Value;
 use crate::harness::*;
 
 /// Not the shared one, since some plans run every composite of their cluster.
-static PLANE: LazyLock<(Arc<Plane>, Engine)> = LazyLock::new(|| {
+static PLANE: Common<(Arc<Plane>, Engine)> = Common::new(|| {
     let plane = Plane::start("planning");
     let engine = plane.engine(&[]);
     (plane, engine)
@@ -23,7 +19,7 @@ static PLANE: LazyLock<(Arc<Plane>, Engine)> = LazyLock::new(|| {
 
 /// A corner with the composites `App` and `Part`, which both have [`MIRROR`] for their pipeline.
 fn world(name: &str) -> World {
-    let world = World::on(&PLANE.0, name);
+    let world = World::on(&PLANE.get().0, name);
     for kind in ["App", "Part"] {
         world.define(kind, "Namespaced");
         world.compose(kind, [python("script", MIRROR)]);
@@ -43,7 +39,7 @@ pub(crate) fn plan_in(dir: &std::path::Path, objects: &[Object], flags: &[&str])
 }
 
 fn plan(objects: &[Object], flags: &[&str]) -> (i32, String) {
-    plan_in(&PLANE.0.dir, objects, flags)
+    plan_in(&PLANE.get().0.dir, objects, flags)
 }
 
 fn plan_json(objects: &[Object]) -> Value {
@@ -61,7 +57,7 @@ fn composite(world: &World, kind: &str, name: &str, children: Value) -> Object {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_report_that_cannot_be_written_is_a_failure() {
-    let (world, dir) = (world("full-disk"), &PLANE.0.dir);
+    let (world, dir) = (world("full-disk"), &PLANE.get().0.dir);
     fs::write(dir.join("full-disk.json"), composite(&world, "App", "a", serde_json::json!({})).as_value().to_string())
         .unwrap();
     for arguments in [&["plan", "-f", "full-disk.json"][..], &["adopt", "--check", "--timeout=5s"]] {

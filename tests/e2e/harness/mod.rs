@@ -1,5 +1,6 @@
 //! What the tests share: clusters, engines, a client, and ways to wait.
 
+mod common;
 mod folder;
 mod kube;
 mod plane;
@@ -17,6 +18,7 @@ use tokio::runtime::Runtime;
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::{
+    common::Common,
     folder::{EXAMPLES_DIR, Folder},
     kube::{Kube, Metrics},
     plane::{Engine, KCL_LIBRARY, Plane, Process, binary, http_get, own_cache, scratch},
