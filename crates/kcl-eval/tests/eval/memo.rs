@@ -66,7 +66,7 @@ async fn only_a_use_of_what_varies_loses_the_memo() {
 
 #[tokio::test]
 async fn the_least_recently_used_results_make_room() {
-    let (evaluator, program) = (evaluator(), inline("print(option('c') * 7000000)"));
+    let (evaluator, program) = (evaluator(), inline("print(option('c') * 1750000)"));
     for letter in ["a", "b", "c", "d", "a", "e", "a", "b"] {
         evaluator.run(&program, &arguments(&[("c", letter)])).await.unwrap();
     }
