@@ -58,7 +58,8 @@ fn framed(message: &[u8]) -> Bytes {
 #[test]
 fn a_function_that_answers_with_garbage_nothing_or_too_much_deletes_nothing_and_fills_no_memory() {
     let (plane, parrot) = (Plane::start("parroted"), Parrot::start());
-    let (engine, world) = (plane.engine(&[]), World::on(&plane, "parroted"));
+    // The bystander is edited more often than the circuit breaker would let pass.
+    let (engine, world) = (plane.engine(&["--circuit-breaker-burst=1000"]), World::on(&plane, "parroted"));
     let bystander = Bystander::new(&world);
     let (function, app) = caller(&world, "parrot", insecure_endpoint(world.plane.python.address()), MIRROR);
     world.patch(&app, json!({"spec": {"children": {"db": config_map("db", json!({}))}}}));
