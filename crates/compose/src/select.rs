@@ -73,6 +73,12 @@ fn spec_of(revision: &Arc<Object>) -> Result<revision::Spec, DecodeError> {
     SPECS.get(revision, (), || revision.decode().map(|revision::Revision { spec, .. }| spec))
 }
 
+/// The revision that `composition` would get now. Its hash is of the whole as YAML, and a roll-out asks for it often.
+fn next_revision(composition: &Arc<Object>) -> Option<Arc<Object>> {
+    static REVISIONS: Memo<(), Option<Arc<Object>>> = Memo::new();
+    REVISIONS.get(composition, (), || revision::new(composition, 0).ok().map(Arc::new))
+}
+
 struct Draft<'a> {
     object: Object,
     definition: &'a Definition,
@@ -145,7 +151,7 @@ impl Draft<'_> {
         // While revisions are being deleted or restored, an old one is the latest for a moment, and following it would
         // delete every child that it lacks. So a composite moves only when the highest is the Composition as it is.
         let is_settled = || {
-            let new = revision::new(&composition, 0).ok().filter(|_| !composition.is_deleting());
+            let new = next_revision(&composition).filter(|_| !composition.is_deleting());
             new.zip(revisions.first()).is_some_and(|(new, highest)| revision::is_same_form(highest, &new))
         };
         let is_as_good = |current: &Object, latest: &Object| {
