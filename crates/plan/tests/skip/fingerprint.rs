@@ -34,5 +34,10 @@ fn anything_else_changes_the_fingerprint() {
     assert_ne!(before, fingerprint(Part::Main, &object! {"spec": {"size": 2}}, &original));
     assert_ne!(before, fingerprint(Part::Main, &desired, &live(2, "Ready")));
     assert_ne!(before, fingerprint(Part::Main, &desired, &disowned));
+    for field in [&["metadata", "labels"][..], &["metadata", "uid"], &["data"], &["spec", "status"]] {
+        let mut changed = original.clone();
+        changed.set(field, "other");
+        assert_ne!(before, fingerprint(Part::Main, &desired, &changed), "{field:?}");
+    }
     assert_ne!(before, fingerprint(Part::Status, &desired, &original));
 }
