@@ -291,11 +291,11 @@ impl Run {
         })
     }
 
-    fn open(&self, entry: &Entry, resource: &Resource) -> Result<Arc<Object>, ReadError> {
+    fn open(&self, entry: &Arc<Entry>, resource: &Resource) -> Result<Arc<Object>, ReadError> {
         self.note(entry, &resource.kind);
         let object = entry.object(resource)?;
         if entry.is_much_read() {
-            self.store().favourites.keep(&object, entry.size);
+            self.store().favourites.keep(entry, &object);
         }
         if self.is_dry() {
             self.record.lock().draft.redactor.hide_secret(&object);
