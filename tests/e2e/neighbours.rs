@@ -89,6 +89,8 @@ fn a_webhook_that_hangs_or_is_down_holds_up_only_its_own_kind_and_nothing_is_del
     drop((waiting, silent));
     world.unsynced(&apps[0], "failed calling webhook");
     bystander.is_served();
+    apps.iter().for_each(|app| drop(world.unsynced(app, "failed calling webhook")));
+    bystander.is_served();
     world.assert_alive(&old);
     world.delete(&configuration.id());
     apps.iter().for_each(|app| drop(world.ready(app)));

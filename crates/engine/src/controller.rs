@@ -163,6 +163,9 @@ impl Worker {
         let (owner, lane) = (Some((id.clone(), self.controller.clone())), seat.lane);
         let run = Run { engine: engine.clone(), owner, record: Mutex::default(), seat };
         let mut memory = self.memories.lock().remove(&id).unwrap_or_default();
+        if self.queue.take_woken_again(&id) {
+            memory.pace.forget_echoes();
+        }
         let standalone = self.controller.is_standalone();
         let owner = if standalone { Ok(Some(Arc::new(Object::new(&id)))) } else { run.get(&id).await };
         let result = match owner {
@@ -194,7 +197,8 @@ impl Worker {
         memory.waiter = std::mem::take(&mut record.outside).wake(&self.queue, &id);
         engine.0.store.settle(&id, &record.interests);
         self.queue.finish(&id, |causes, circuits| {
-            // What its own writes call for is more of the same work, and stays in its lane.
+            // What its own writes call for is more of the same work, and stays in its lane. After a failure it is a retry.
+            let lane = if matches!(result, Err(Failure::Error(_))) { Lane::Bulk } else { lane };
             let stirs = causes.iter().map(|(cause, asked)| match stir(&id, cause, &record, circuits) {
                 Stir::Outside => (Stir::Outside, *asked),
                 other => (other, lane),

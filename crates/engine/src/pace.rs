@@ -37,6 +37,11 @@ impl Pace {
         (self.spare, self.holds) = (self.spare.saturating_add(more.saturating_mul(3)), self.holds.max(holds));
     }
 
+    /// Counts echoes from none again, because something else has broken their row.
+    pub(crate) fn forget_echoes(&mut self) {
+        (self.echoes, self.spare, self.holds) = (0, 0, 0);
+    }
+
     /// The time until the next run, if one is due at all. A wake from outside cuts it short.
     pub(crate) fn next(
         &mut self,
@@ -53,7 +58,7 @@ impl Pace {
         match (echo, self.spare.checked_sub(1).filter(|_| !failed)) {
             (true, Some(spare)) => self.spare = spare,
             (true, None) => self.echoes = self.echoes.saturating_add(1),
-            (false, _) => (self.echoes, self.spare, self.holds) = (0, 0, 0),
+            (false, _) => self.forget_echoes(),
         }
         let allowed = if failed { FAILED_ECHOES } else { ECHOES };
         if stir == Stir::Outside || (echo && self.echoes <= allowed) {

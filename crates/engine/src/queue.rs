@@ -1,7 +1,7 @@
 //! The Queue: which owners are due, with no owner running twice at once and no wake lost.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
@@ -75,6 +75,8 @@ struct State {
     circuits: Circuits,
     /// What has woken each owner since its last run began, for the journal.
     wakes: HashMap<Id, Vec<Wake>>,
+    /// The owners that were woken again while they waited for their turn.
+    woken_again: HashSet<Id>,
 }
 
 enum Phase {
@@ -119,8 +121,11 @@ impl Queue {
                 return;
             }
             Some(Phase::Due(current)) => {
-                if cause.into_edit().is_none_or(|edit| state.circuits.admits(owner, &edit)) && lane > *current {
-                    self.make_due(state, owner, lane);
+                if cause.into_edit().is_none_or(|edit| state.circuits.admits(owner, &edit)) {
+                    state.woken_again.insert(owner.clone());
+                    if lane > *current {
+                        self.make_due(state, owner, lane);
+                    }
                 }
                 return;
             }
@@ -137,6 +142,11 @@ impl Queue {
     /// What has woken `owner` since this was last asked.
     pub(crate) fn take_wakes(&self, owner: &Id) -> Vec<Wake> {
         self.state.lock().wakes.remove(owner).unwrap_or_default()
+    }
+
+    /// Whether something has woken `owner` while it was due, since this was last asked. Its own writes never do.
+    pub(crate) fn take_woken_again(&self, owner: &Id) -> bool {
+        self.state.lock().woken_again.remove(owner)
     }
 
     pub(crate) fn circuits<T>(&self, with: impl FnOnce(&mut Circuits) -> T) -> T {

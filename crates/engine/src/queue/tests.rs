@@ -46,6 +46,21 @@ async fn wakes_merge_and_wait_for_the_run_to_end() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_wake_that_merges_with_an_echo_is_told_from_it() {
+    let (queue, a) = (Arc::new(Queue::default()), owner("a"));
+    queue.wake(&a, Cause::Other, Fresh);
+    for is_woken in [false, true, false] {
+        next(&queue).await;
+        queue.wake(&a, Cause::Changed(owner("written"), 1), Fresh);
+        queue.finish(&a, |_, _| (Some(Duration::ZERO), Fresh));
+        if is_woken {
+            queue.wake(&a, Cause::Changed(owner("child"), 2), Fresh);
+        }
+        assert_eq!(queue.take_woken_again(&a), is_woken);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_deadline_wakes_unless_something_else_does_first() {
     let queue = Arc::new(Queue::default());
     queue.wake(&owner("a"), Cause::Other, Fresh);
