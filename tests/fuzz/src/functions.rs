@@ -1,37 +1,21 @@
 //! What functions are given, and what they answer.
 
-use std::{net::IpAddr, sync::Arc, time::SystemTime};
+use std::sync::Arc;
 
 use flatplane_builtins::{Builtin, Version};
 use flatplane_chart::Text;
 use flatplane_function::{Request, Resource, State};
-use flatplane_gotemplate::{Environment, Failure, Host, Options, Template, sprig};
+use flatplane_gotemplate::{Environment, Options, Template, sprig};
 use flatplane_object::{Object, object};
 use flatplane_remote::{json, relay};
 use flatplane_serverless::fuzz_guard;
 use futures::FutureExt;
 use serde_json::{Value, json};
 
-use crate::{Target, seeds, texts};
+use crate::{Target, host::Predictable, seeds, texts};
 
 /// They make keys and hashes, which takes seconds. What they read has the target `keys`.
 const SLOW: [&str; 7] = ["genPrivateKey", "genCA", "genSelf", "genSigned", "bcrypt", "htpasswd", "derivePassword"];
-
-struct Nowhere;
-
-impl Host for Nowhere {
-    fn now(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH
-    }
-
-    fn fill_random(&self, _: &mut [u8]) -> Result<(), Failure> {
-        Err("there is no randomness".into())
-    }
-
-    fn lookup_host(&self, _: &str) -> Result<Vec<IpAddr>, Failure> {
-        Err("there is no network".into())
-    }
-}
 
 pub(crate) const TEMPLATE: Target = Target {
     name: "template",
@@ -45,7 +29,8 @@ pub(crate) const TEMPLATE: Target = Target {
             && !SLOW.iter().any(|name| text.contains(name))
         {
             let data = json!({"s": "hello", "i": 3, "f": 2.5, "t": true, "l": [1, "a", null], "m": {"a": "x", "b": 2}});
-            template.execute(flatplane_gotemplate::Value::from_json(&data), Environment { host: &Nowhere, state: &() });
+            template
+                .execute(flatplane_gotemplate::Value::from_json(&data), Environment { host: &Predictable, state: &() });
         }
     },
 };

@@ -1,11 +1,11 @@
 //! The keys and certificates that templates read.
 
-use std::{net::IpAddr, sync::LazyLock, time::SystemTime};
+use std::sync::LazyLock;
 
-use flatplane_gotemplate::{Environment, Failure, Host, Options, Template, Value, sprig};
+use flatplane_gotemplate::{Environment, Options, Template, Value, sprig};
 use serde_json::json;
 
-use crate::{Target, seeds};
+use crate::{Target, host::Predictable, seeds};
 
 /// An input's first byte chooses one, and the rest is DER.
 const LABELS: [&str; 5] = ["CERTIFICATE", "PRIVATE KEY", "RSA PRIVATE KEY", "EC PRIVATE KEY", "DSA PRIVATE KEY"];
@@ -15,23 +15,6 @@ static GOOD: LazyLock<serde_json::Value> = LazyLock::new(|| {
     let file = seeds::file("crates/gotemplate/tests/gotemplate/sprig_certificates.json");
     serde_json::from_str::<serde_json::Value>(&file).unwrap()["data"].take()
 });
-
-struct Predictable;
-
-impl Host for Predictable {
-    fn now(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH
-    }
-
-    fn fill_random(&self, bytes: &mut [u8]) -> Result<(), Failure> {
-        bytes.fill(7);
-        Ok(())
-    }
-
-    fn lookup_host(&self, _: &str) -> Result<Vec<IpAddr>, Failure> {
-        Err("there is no network".into())
-    }
-}
 
 pub(crate) const KEYS: Target = Target {
     name: "keys",

@@ -3,6 +3,7 @@
 
 mod files;
 mod functions;
+mod host;
 mod keys;
 mod seeds;
 mod text;
