@@ -131,6 +131,7 @@ pub(crate) async fn run(Command::Start(args): Command) -> anyhow::Result<()> {
     let (config, bind_address) = (cluster.config().await?, ports.bind_address);
     let site = Site { config, namespace, registries, bind_address, is_local: false };
     let serverless = Serverless::new(site, options, &mut registry).await?;
+    registry.register_collector(Box::new(serverless.subscriptions.clone()));
     let served = ports.serve(&serverless.engine, registry).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), health = served.health, metrics = served.metrics, "starting");
     serverless.run(true, &stop).await?;
@@ -190,7 +191,6 @@ impl Serverless {
         }
         let settings = Settings { helper_image: options.helper_image.clone(), charts };
         let (brokers, subscriptions) = (options.brokers()?, Subscriptions::default());
-        registry.register_collector(Box::new(subscriptions.clone()));
         let engine = Engine::new(api, CONCURRENCY, registry);
         Ok(Self { engine, after: None, keeper, namespace, settings, brokers, subscriptions, webhook })
     }
