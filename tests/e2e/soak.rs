@@ -13,6 +13,8 @@ use serde_json::json;
 use crate::{harness::*, kcl, packages::Shop};
 
 const COMPOSITES: usize = 12;
+/// The bytes added to each template and to each KCL result, so that their caches are full within the first quarter.
+const BALLAST: (usize, usize) = (200_000, 10_000);
 const MEASURES: [&str; 6] = ["Memory (MiB)", "Tasks", "Watches", "Objects kept", "File descriptors", "Metric series"];
 
 /// Makes, edits, breaks and removes things, each under a name that no round before has used. Those of kinds and
@@ -40,11 +42,14 @@ fn round(world: &World, registry: &Registry, number: usize) {
             "{{apiVersion: v1, kind: Secret, metadata: {{annotations: {{ {{{{ setResourceNameAnnotation \"s\" }}}}, \
              gotemplating.fn.crossplane.io/ready: 'True' }}}}, stringData: {{v: 'secret-{number}-{edition}'}}}}"
         );
+        let text = format!("{{{{/* {} */}}}}{text}", "x".repeat(BALLAST.0));
         let input = json!({"apiVersion": "gotemplating.fn.crossplane.io/v1beta1", "kind": "GoTemplate", "source": "Inline", "inline": {"template": text}});
         let base = config_map("", json!({"v": format!("{number}-{edition}")}));
         let resources = json!([{"name": "p", "base": base, "readinessChecks": [{"type": "None"}]}]);
         let patches = json!({"apiVersion": "pt.fn.crossplane.io/v1beta1", "kind": "Resources", "resources": resources});
-        let source = format!("_edition = '{number}-{edition}'\n_name = option('params').oxr.metadata.name\nitems = []");
+        let mut random = fastrand::Rng::with_seed((number * 3 + edition) as u64);
+        let ballast = String::from_iter((0..BALLAST.1).map(|_| random.alphanumeric()));
+        let source = format!("ballast = '{ballast}'\n_name = option('params').oxr.metadata.name\nitems = []");
         let program = json!({"apiVersion": "krm.kcl.dev/v1alpha1", "kind": "KCLInput", "spec": {"source": source}});
         let builtins = [("templates", input), ("patches", patches), ("programs", program)];
         world.compose(&kind, [script].into_iter().chain(builtins.map(|(name, input)| step(name, name, input))))
