@@ -11,8 +11,15 @@ use super::Entry;
 /// As JSON. Parsed they take about ten times as much.
 const MOST_BYTES: usize = 1 << 20;
 
-/// The objects by their address.
-pub(crate) struct Favourites(Mutex<LruCache<usize, Kept>>);
+pub(crate) struct Favourites(Mutex<State>);
+
+struct State {
+    /// By the object's address.
+    kept: LruCache<usize, Kept>,
+    bytes: usize,
+    /// How many more may come before the next sweep: as many as the last one left, so that each pays for one look.
+    until_sweep: usize,
+}
 
 struct Kept {
     _object: Arc<Object>,
@@ -23,24 +30,34 @@ struct Kept {
 
 impl Favourites {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(LruCache::unbounded()))
+        Self(Mutex::new(State { kept: LruCache::unbounded(), bytes: 0, until_sweep: 0 }))
     }
 
-    /// Keeps `object` until others have pushed it out, or one comes after its `entry` has gone.
+    /// Keeps `object` until others have pushed it out, or a sweep finds that its `entry` has gone.
     pub(crate) fn keep(&self, entry: &Arc<Entry>, object: &Arc<Object>) {
-        let mut kept = self.0.lock();
+        let mut state = self.0.lock();
         let new = Kept { _object: object.clone(), entry: Arc::downgrade(entry), bytes: entry.size };
-        if kept.put(Arc::as_ptr(object).addr(), new).is_some() {
-            return;
+        state.bytes += new.bytes;
+        match (state.kept.put(Arc::as_ptr(object).addr(), new), state.until_sweep) {
+            (Some(known), _) => state.bytes -= known.bytes,
+            (None, 0) => state.sweep(),
+            (None, _) => state.until_sweep -= 1,
         }
-        let outdated = Vec::from_iter(kept.iter().filter(|(_, it)| it.entry.strong_count() == 0).map(|(key, _)| *key));
-        outdated.iter().for_each(|key| drop(kept.pop(key)));
-        let mut total: usize = kept.iter().map(|(_, it)| it.bytes).sum();
-        while total > MOST_BYTES
-            && let Some((_, oldest)) = kept.pop_lru()
+        while state.bytes > MOST_BYTES
+            && let Some((_, oldest)) = state.kept.pop_lru()
         {
-            total -= oldest.bytes;
+            state.bytes -= oldest.bytes;
         }
+    }
+}
+
+impl State {
+    fn sweep(&mut self) {
+        let outdated = self.kept.iter().filter(|(_, kept)| kept.entry.strong_count() == 0).map(|(key, _)| *key);
+        for key in Vec::from_iter(outdated) {
+            self.bytes -= self.kept.pop(&key).map_or(0, |kept| kept.bytes);
+        }
+        self.until_sweep = self.kept.len();
     }
 }
 
@@ -67,5 +84,6 @@ mod tests {
         drop(entry);
         favourites.keep(&new.0, &new.1);
         assert_eq!([&outdated, &current.1, &new.1].map(Arc::strong_count), [1, 2, 2]);
+        assert_eq!(favourites.0.lock().bytes, 2);
     }
 }
