@@ -121,8 +121,10 @@ impl Queue {
                 return;
             }
             Some(Phase::Due(current)) => {
+                // An object that has gone may be one that its last run deleted.
+                let is_news = !matches!(cause, Cause::Gone(_));
                 if cause.into_edit().is_none_or(|edit| state.circuits.admits(owner, &edit)) {
-                    state.woken_again.insert(owner.clone());
+                    state.woken_again.extend(is_news.then(|| owner.clone()));
                     if lane > *current {
                         self.make_due(state, owner, lane);
                     }
@@ -144,7 +146,7 @@ impl Queue {
         self.state.lock().wakes.remove(owner).unwrap_or_default()
     }
 
-    /// Whether something has woken `owner` while it was due, since this was last asked. Its own writes never do.
+    /// Whether news has woken `owner` while it was due, since this was last asked.
     pub(crate) fn take_woken_again(&self, owner: &Id) -> bool {
         self.state.lock().woken_again.remove(owner)
     }
