@@ -12,7 +12,7 @@ impl Host for Predictable {
     }
 
     fn fill_random(&self, bytes: &mut [u8]) -> Result<(), Failure> {
-        bytes.fill(7);
+        bytes.iter_mut().zip((0..=u8::MAX).cycle()).for_each(|(byte, next)| *byte = next);
         Ok(())
     }
 
