@@ -62,9 +62,12 @@ fn a_webhook_that_hangs_or_is_down_holds_up_only_its_own_kind_and_nothing_is_del
     };
     world.ready(&put("app-0", json!({"old": config_map("old", json!({}))})));
     let old = world.exists(&world.map("old"));
+    let of_size = |size: u8| json!({"new": {"apiVersion": world.kind("Instance").api_version(), "kind": "Instance", "spec": {"size": size}}});
+    // So that an update fails too.
+    world.ready(&put("app-1", of_size(1)));
 
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let rule = json!({"apiGroups": [world.group()], "apiVersions": ["*"], "resources": ["instances"], "operations": ["CREATE"]});
+    let rule = json!({"apiGroups": [world.group()], "apiVersions": ["*"], "resources": ["instances"], "operations": ["CREATE", "UPDATE"]});
     let webhook = json!({
         "name": "silent.hooked.test", "clientConfig": {"url": format!("https://{}/", silent.local_addr().unwrap())},
         "rules": [rule], "timeoutSeconds": 30, "sideEffects": "None", "admissionReviewVersions": ["v1"],
@@ -79,8 +82,7 @@ fn a_webhook_that_hangs_or_is_down_holds_up_only_its_own_kind_and_nothing_is_del
         eventually(|| world.create_dry(&Object::new(&world.id("Instance", "probe"))).err().ok_or("it is not called"));
     });
 
-    let instance = json!({"new": {"apiVersion": world.kind("Instance").api_version(), "kind": "Instance"}});
-    let apps = Vec::from_iter((0..24).map(|index| put(&format!("app-{index}"), instance.clone())));
+    let apps = Vec::from_iter((0..24).map(|index| put(&format!("app-{index}"), of_size(2))));
     let waiting = Vec::from_iter(silent.incoming().take(8));
     bystander.is_served();
     let has_failed = |app: &Id| world.exists(app).condition("Synced").is_some_and(|it| it.message.contains("webhook"));
@@ -90,6 +92,8 @@ fn a_webhook_that_hangs_or_is_down_holds_up_only_its_own_kind_and_nothing_is_del
     world.unsynced(&apps[0], "failed calling webhook");
     bystander.is_served();
     apps.iter().for_each(|app| drop(world.unsynced(app, "failed calling webhook")));
+    // They back off, although a write that fails so leaves its object in doubt.
+    world.engine().wait_until_idle(&world.group());
     bystander.is_served();
     world.assert_alive(&old);
     world.delete(&configuration.id());

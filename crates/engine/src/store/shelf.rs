@@ -53,8 +53,10 @@ struct Slot {
 enum Content {
     Present(Arc<Entry>),
     Gone,
-    /// Only the server can tell.
-    Unknown,
+    /// Only the server can tell. `was_gone` says that nobody had reason to think that it exists.
+    Unknown {
+        was_gone: bool,
+    },
 }
 
 /// A list of the whole kind that is under way.
@@ -80,7 +82,7 @@ impl Slot {
     fn entry(&self) -> Option<&Arc<Entry>> {
         match &self.content {
             Content::Present(entry) => Some(entry),
-            Content::Gone | Content::Unknown => None,
+            Content::Gone | Content::Unknown { .. } => None,
         }
     }
 }
@@ -139,7 +141,7 @@ impl Shelf {
     /// The chosen objects, if they are all here.
     pub(super) fn select(&self, selector: &Selector) -> Option<Vec<Arc<Entry>>> {
         let sure = (self.whole || self.complete.contains(selector))
-            && !self.slots.values().any(|slot| matches!(slot.content, Content::Unknown));
+            && !self.slots.values().any(|slot| matches!(slot.content, Content::Unknown { .. }));
         sure.then(|| self.slots.values().filter_map(Slot::entry).filter(|e| chooses(selector, e)).cloned().collect())
     }
 
@@ -151,7 +153,7 @@ impl Shelf {
     pub(super) fn watched(&mut self, entry: Arc<Entry>, gone: bool) -> Wakes {
         let name = entry.name.clone();
         let Some(version) = entry.version else {
-            return self.replace(&name, 0, Content::Unknown, Some(&entry));
+            return self.replace(&name, 0, Content::Unknown { was_gone: false }, Some(&entry));
         };
         self.journals.values_mut().for_each(|journal| _ = journal.insert(name.clone(), version));
         match self.version(&name) {
@@ -169,7 +171,9 @@ impl Shelf {
         match self.slots.get(&name) {
             Some(slot) if slot.version > version => Wakes::new(),
             Some(slot) if slot.version == version && slot.entry().is_some() => Wakes::new(),
-            _ if asked.lists != self.lists => self.replace(&name, version, Content::Unknown, Some(&entry)),
+            _ if asked.lists != self.lists => {
+                self.replace(&name, version, Content::Unknown { was_gone: false }, Some(&entry))
+            }
             _ => self.replace(&name, version, Content::Present(entry), None),
         }
     }
@@ -178,7 +182,10 @@ impl Shelf {
     pub(super) fn absent(&mut self, asked: Moment, name: &Name) -> Wakes {
         match self.slots.get(name) {
             Some(slot) if Some(slot.version) == asked.version && !matches!(slot.content, Content::Gone) => {
-                self.replace(name, slot.version, Content::Gone, None)
+                // A create that did fail is no news. A wake for it would cut short the back-off of each retry.
+                let is_news = !matches!(slot.content, Content::Unknown { was_gone: true });
+                let wakes = self.replace(name, slot.version, Content::Gone, None);
+                if is_news { wakes } else { Wakes::new() }
             }
             _ => Wakes::new(),
         }
@@ -192,8 +199,9 @@ impl Shelf {
         let cause = Cause::Doubted(name.id(&self.kind));
         let wakes =
             selecting.flat_map(|s| self.index.selectors.of(s)).map(|owner| (owner.clone(), cause.clone())).collect();
-        self.slots.entry(name.clone()).or_insert(Slot { version: 0, content: Content::Gone }).content =
-            Content::Unknown;
+        let slot = self.slots.entry(name.clone()).or_insert(Slot { version: 0, content: Content::Gone });
+        let was_gone = matches!(slot.content, Content::Gone | Content::Unknown { was_gone: true });
+        slot.content = Content::Unknown { was_gone };
         self.prune(name);
         wakes
     }
@@ -285,7 +293,7 @@ impl Shelf {
                 let before = match &content {
                     Content::Gone => continue,
                     Content::Present(entry) => Some(&**entry),
-                    Content::Unknown => None,
+                    Content::Unknown { .. } => None,
                 };
                 let owners = self.index.affected(&self.kind, &name, [before, None]);
                 wakes.extend(owners.into_iter().map(|owner| (owner, Cause::Other)));
@@ -334,7 +342,7 @@ impl Shelf {
 fn is_wanted(index: &Index, expected: &HashSet<Name>, name: &Name, slot: &Slot) -> bool {
     match &slot.content {
         Content::Present(entry) => index.wants(name, Some(entry)) || expected.contains(name),
-        Content::Unknown => index.wants(name, None),
+        Content::Unknown { .. } => index.wants(name, None),
         Content::Gone => index.names.of(name).next().is_some(),
     }
 }

@@ -173,3 +173,16 @@ fn a_write_with_no_answer_sends_reads_to_the_server() {
     shelf.answered(shelf.moment(Some(&name("a"))), entry("a", 1, "red"));
     assert_eq!(shelf.select(&red()).unwrap().len(), 1);
 }
+
+#[test]
+fn absence_after_a_write_with_no_answer_is_news_only_if_the_object_was_there() {
+    for (listed, expected) in [(vec![], vec![]), (vec![entry("a", 1, "blue")], vec!["namer"])] {
+        let mut shelf = shelf(&listed);
+        for expected in [expected, vec![]] {
+            shelf.doubt(&name("a"));
+            shelf.doubt(&name("a"));
+            assert_eq!(woken(shelf.absent(shelf.moment(Some(&name("a"))), &name("a"))), expected);
+            assert!(shelf.select(&red()).is_some());
+        }
+    }
+}
