@@ -174,6 +174,11 @@ impl Shelf {
             _ if asked.lists != self.lists => {
                 self.replace(&name, version, Content::Unknown { was_gone: false }, Some(&entry))
             }
+            // The write in doubt changed nothing. Whoever has found that out must not cut short the writer's back-off.
+            Some(slot) if slot.version == version && matches!(slot.content, Content::Unknown { was_gone: false }) => {
+                self.replace(&name, version, Content::Present(entry), None);
+                Wakes::new()
+            }
             _ => self.replace(&name, version, Content::Present(entry), None),
         }
     }

@@ -186,3 +186,13 @@ fn absence_after_a_write_with_no_answer_is_news_only_if_the_object_was_there() {
         }
     }
 }
+
+#[test]
+fn presence_after_a_write_with_no_answer_is_news_only_at_another_version() {
+    let mut shelf = shelf(&[entry("a", 1, "red")]);
+    for (version, expected) in [(1, vec![]), (2, vec!["namer", "selector"])] {
+        assert_eq!(woken(shelf.doubt(&name("a"))), ["selector"]);
+        assert_eq!(woken(shelf.answered(shelf.moment(Some(&name("a"))), entry("a", version, "red"))), expected);
+        assert_eq!(version_of(&shelf, "a"), Some(version));
+    }
+}
