@@ -29,8 +29,8 @@ pub(crate) const TEMPLATE: Target = Target {
             && !SLOW.iter().any(|name| text.contains(name))
         {
             let data = json!({"s": "hello", "i": 3, "f": 2.5, "t": true, "l": [1, "a", null], "m": {"a": "x", "b": 2}});
-            template
-                .execute(flatplane_gotemplate::Value::from_json(&data), Environment { host: &Predictable, state: &() });
+            let environment = Environment { host: &Predictable::default(), state: &() };
+            template.execute(flatplane_gotemplate::Value::from_json(&data), environment);
         }
     },
 };

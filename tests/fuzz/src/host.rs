@@ -1,10 +1,17 @@
 //! What templates see of the machine, so that an input does the same each time.
 
-use std::{net::IpAddr, time::SystemTime};
+use std::{cell::RefCell, net::IpAddr, time::SystemTime};
 
 use flatplane_gotemplate::{Failure, Host};
 
-pub(crate) struct Predictable;
+/// Its random bytes are seeded. They must differ from call to call: RSA draws until it gets a number that fits.
+pub(crate) struct Predictable(RefCell<fastrand::Rng>);
+
+impl Default for Predictable {
+    fn default() -> Self {
+        Self(fastrand::Rng::with_seed(1).into())
+    }
+}
 
 impl Host for Predictable {
     fn now(&self) -> SystemTime {
@@ -12,7 +19,7 @@ impl Host for Predictable {
     }
 
     fn fill_random(&self, bytes: &mut [u8]) -> Result<(), Failure> {
-        bytes.iter_mut().zip((0..=u8::MAX).cycle()).for_each(|(byte, next)| *byte = next);
+        self.0.borrow_mut().fill(bytes);
         Ok(())
     }
 

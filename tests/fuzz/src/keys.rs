@@ -41,7 +41,7 @@ fn sign_with(input: &[u8]) -> Option<Vec<u8>> {
     };
     let options = Options { functions: &[sprig::functions()], ..Options::default() };
     let data = json!({"pem": pem::encode(&pem::Pem::new(label, der)), "rsa": GOOD["rsa"], "ed25519": GOOD["ed25519"]});
-    let environment = Environment { host: &Predictable, state: &() };
+    let environment = Environment { host: &Predictable::default(), state: &() };
     Template::parse("t", text, &options).unwrap().execute(Value::from_json(&data), environment).output.ok()
 }
 
