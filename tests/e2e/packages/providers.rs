@@ -1,9 +1,13 @@
 //! What only providers have: definitions of managed resources, and webhooks.
 
+use std::net::TcpListener;
+
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use flatplane_api::{managed, package::PackageKind::Provider};
+use flatplane_object::object;
 
 use super::*;
+use crate::resting::wait_for_a_renewal;
 
 const VALIDATING: &str = "ValidatingWebhookConfiguration";
 
@@ -218,4 +222,47 @@ fn a_provider_is_in_use_while_it_has_managed_resources() {
     shop.delete(&b);
     shop.gone(&usage.id());
     assert_eq!(shop.exists(&shop.id()).label("crossplane.io/in-use"), None);
+}
+
+/// A write that fails so leaves the revision in doubt, and its package, which lists it, is the one to find out.
+#[test]
+fn a_revision_whose_status_meets_a_webhook_that_is_down_backs_off() {
+    let shop = Shop::new(Provider, "doubted");
+    let revision = shop.push("v1", json!({}), &[]);
+    shop.install("v1", json!({}));
+    shop.condition(&revision, "RuntimeHealthy", false, "");
+
+    let nobody = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let rule = json!({
+        "apiGroups": [revision.kind.group()], "apiVersions": ["*"], "resources": ["providerrevisions/status"], "operations": ["UPDATE"],
+    });
+    let webhook = json!({
+        "name": "down.doubted.test", "clientConfig": {"url": format!("https://{nobody}/")}, "rules": [rule],
+        "objectSelector": {"matchLabels": {"pkg.crossplane.io/package": shop.name}},
+        "sideEffects": "None", "admissionReviewVersions": ["v1"],
+    });
+    let configuration = shop.apply(&object! {
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "doubted"}, "webhooks": [webhook],
+    });
+    let failures = || shop.metrics().sum("apiserver_admission_webhook_rejection_count", "down.doubted.test");
+    // The API server takes a moment to learn of the webhook, and each new message is a new status to write.
+    let (deployment, mut attempt) =
+        (Kind::new("apps/v1", "Deployment").in_namespace(Some(NAMESPACE), &revision.name), 0);
+    let generation = shop.exists(&deployment).generation();
+    let provoke = || {
+        attempt += 1;
+        let unavailable = json!({"type": "Available", "status": "False", "message": attempt.to_string()});
+        shop.patch_status(&deployment, json!({"observedGeneration": generation, "conditions": [unavailable]}));
+        failures()
+    };
+    let before = until(provoke, |failures| *failures > 0.0);
+
+    wait_for_a_renewal(&shop);
+    wait_for_a_renewal(&shop);
+    let retries = failures() - before;
+    assert!(retries < 15.0, "{retries} retries");
+    shop.delete(&configuration.id());
+    shop.make_available(&revision);
+    shop.healthy(&revision);
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::Entry;
 
-/// As JSON. Parsed they take about ten times as much.
+/// As JSON. Parsed they take several times as much.
 const MOST_BYTES: usize = 1 << 20;
 
 pub(crate) struct Favourites(Mutex<State>);

@@ -85,6 +85,16 @@ impl Slot {
             Content::Gone | Content::Unknown { .. } => None,
         }
     }
+
+    /// Whether this is in doubt, and `next` is what it was before that.
+    fn is_restored_by(&self, next: &Self) -> bool {
+        self.version == next.version
+            && matches!(
+                (&self.content, &next.content),
+                (Content::Unknown { was_gone: true }, Content::Gone)
+                    | (Content::Unknown { was_gone: false }, Content::Present(_))
+            )
+    }
 }
 
 impl Shelf {
@@ -174,11 +184,6 @@ impl Shelf {
             _ if asked.lists != self.lists => {
                 self.replace(&name, version, Content::Unknown { was_gone: false }, Some(&entry))
             }
-            // The write in doubt changed nothing. Whoever has found that out must not cut short the writer's back-off.
-            Some(slot) if slot.version == version && matches!(slot.content, Content::Unknown { was_gone: false }) => {
-                self.replace(&name, version, Content::Present(entry), None);
-                Wakes::new()
-            }
             _ => self.replace(&name, version, Content::Present(entry), None),
         }
     }
@@ -187,10 +192,7 @@ impl Shelf {
     pub(super) fn absent(&mut self, asked: Moment, name: &Name) -> Wakes {
         match self.slots.get(name) {
             Some(slot) if Some(slot.version) == asked.version && !matches!(slot.content, Content::Gone) => {
-                // A create that did fail is no news. A wake for it would cut short the back-off of each retry.
-                let is_news = !matches!(slot.content, Content::Unknown { was_gone: true });
-                let wakes = self.replace(name, slot.version, Content::Gone, None);
-                if is_news { wakes } else { Wakes::new() }
+                self.replace(name, slot.version, Content::Gone, None)
             }
             _ => Wakes::new(),
         }
@@ -315,6 +317,8 @@ impl Shelf {
     fn replace(&mut self, name: &Name, version: Version, content: Content, last: Option<&Entry>) -> Wakes {
         let slot = Slot { version, content };
         let (before, after) = (self.get(name), slot.entry().cloned());
+        // A write in doubt that changed nothing is no news. A wake for it would cut short the writer's back-off.
+        let is_news = self.slots.get(name).is_none_or(|doubted| !doubted.is_restored_by(&slot));
         let owners = self.index.affected(&self.kind, name, [before.as_deref(), after.as_deref().or(last)]);
         let cause = match (before, after) {
             (Some(before), Some(after)) if !after.is_deleting => {
@@ -329,7 +333,7 @@ impl Shelf {
         if let Some(Slot { content: Content::Present(entry), .. }) = self.slots.get_mut(name) {
             *entry = entry.packed(&mut self.packer, count);
         }
-        owners.into_iter().map(|owner| (owner, cause.clone())).collect()
+        owners.into_iter().filter(|_| is_news).map(|owner| (owner, cause.clone())).collect()
     }
 
     fn prune(&mut self, name: &Name) {

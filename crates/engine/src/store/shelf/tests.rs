@@ -196,3 +196,11 @@ fn presence_after_a_write_with_no_answer_is_news_only_at_another_version() {
         assert_eq!(version_of(&shelf, "a"), Some(version));
     }
 }
+
+#[test]
+fn a_relist_that_shows_a_write_in_doubt_to_have_failed_wakes_nobody() {
+    let mut shelf = shelf(&[entry("a", 1, "red")]);
+    shelf.doubt(&name("a"));
+    assert_eq!(relist(&mut shelf, &[entry("a", 1, "red")], 20), []);
+    assert_eq!(version_of(&shelf, "a"), Some(1));
+}
