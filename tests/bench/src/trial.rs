@@ -226,6 +226,9 @@ impl Trial<'_> {
 
     async fn restart(&mut self) -> Result<Figures> {
         self.running.stop().await;
+        if matches!(self.running, Running::Engine(_)) {
+            self.wait_for_the_garbage_collector().await?;
+        }
         let (before, began) = (self.settled().await?, Instant::now());
         self.running.resume(self.api, self.setting.composites).await?;
         let (took, after) = (began.elapsed(), self.settled().await?);
@@ -234,6 +237,21 @@ impl Trial<'_> {
             (Measure::WritesAfterRestart, after.all_since(before)),
             (Measure::ReadsAfterRestart, after.reads - before.reads),
         ]))
+    }
+
+    /// It learns of new kinds every 30 seconds, and may then read each composite, which would count as the contender's.
+    async fn wait_for_the_garbage_collector(&self) -> Result<()> {
+        let (mut orphan, owner) = (workload::composite("orphan", BULK), child_kind());
+        let owner = json!({"apiVersion": owner.api_version(), "kind": owner.name(), "name": "none", "uid": "none"});
+        orphan.set(&["metadata", "ownerReferences"], json!([owner]));
+        self.api.create(&orphan).await?;
+        let path = format!("{}?fieldSelector=metadata.name=orphan", collection(&composite_kind(), true));
+        eventually(async || {
+            let list: Object = serde_json::from_str(&self.api.get(&path).await?)?;
+            ensure!(list.items(&["items"]).is_empty(), "the garbage collector leaves an orphan");
+            Ok(())
+        })
+        .await
     }
 
     /// How much higher the peak is, while unrelated objects are made or after a restart among them.
