@@ -150,3 +150,40 @@ fn an_apply_that_the_server_rewrites_is_not_repeated() {
         [0.0, 1.0]
     );
 }
+
+#[test]
+fn a_new_revision_costs_no_read_of_a_child() {
+    let world = World::new("reread");
+    world.define("App", "Namespaced");
+    world.define_plain("Disk");
+    let disk = world.id("Disk", "disk");
+    let compose = |size: u8| {
+        let base = json!({"apiVersion": disk.kind.api_version(), "kind": "Disk", "metadata": {"name": "disk"}, "spec": {"size": size}});
+        world.compose("App", patch_and_transform(&json!([{"name": "disk", "base": base}]).to_string()));
+    };
+    // A list, since a read of ours would count.
+    let wait_for_size = |size: u8| {
+        let sizes =
+            || Vec::from_iter(world.list(&disk.kind, None, "").iter().map(|it| it.as_value()["spec"]["size"].clone()));
+        until(sizes, |sizes| *sizes == [size]);
+        world.engine().wait_until_idle(&world.group());
+    };
+    let count = |verb: &str| {
+        let labels = ["group=\"reread.test\"", "resource=\"disks\"", &format!("verb=\"{verb}\"")];
+        let metrics = world.metrics();
+        let series = metrics.series("apiserver_request_total");
+        series.filter(|(all, _)| labels.iter().all(|label| all.contains(label))).map(|(_, count)| count).sum::<f64>()
+    };
+    compose(1);
+    world.app(json!({}));
+    wait_for_size(1);
+    // Until the watch on the new kind has opened, a read is due. Drift is seen only after that.
+    world.patch(&disk, json!({"spec": {"size": 0}}));
+    wait_for_size(1);
+
+    let (reads, applies) = (count("GET"), count("APPLY"));
+    compose(2);
+    wait_for_size(2);
+    until(|| count("APPLY"), |now| *now > applies);
+    assert_eq!(count("GET"), reads);
+}

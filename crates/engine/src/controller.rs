@@ -117,6 +117,8 @@ struct Memory {
     verdicts: Verdicts,
     conflicts: Conflicts,
     last_error: Option<String>,
+    /// Whether the Store still follows what the run before the last one read.
+    has_older_interests: bool,
     /// Waits for a change to what the last run read outside the cluster.
     waiter: Option<AbortOnDropHandle<()>>,
 }
@@ -159,11 +161,11 @@ impl Worker {
     }
 
     async fn run(self: Arc<Self>, engine: Engine, id: Id, seat: Seat) {
-        let (began, at, wakes) = (Instant::now(), jiff::Timestamp::now(), self.queue.take_wakes(&id));
+        let (began, at, woken) = (Instant::now(), jiff::Timestamp::now(), self.queue.take_woken(&id));
         let (owner, lane) = (Some((id.clone(), self.controller.clone())), seat.lane);
         let run = Run { engine: engine.clone(), owner, record: Mutex::default(), seat };
         let mut memory = self.memories.lock().remove(&id).unwrap_or_default();
-        if self.queue.take_woken_again(&id) {
+        if woken.while_due {
             memory.pace.forget_echoes();
         }
         let standalone = self.controller.is_standalone();
@@ -189,13 +191,18 @@ impl Worker {
             forecast.conclude(subject, std::mem::take(&mut record.draft), &result, record.deadline);
         }
         let failure = result.as_ref().err().map(ToString::to_string);
-        let took = began.elapsed();
+        let (took, wakes) = (began.elapsed(), woken.by);
         self.journal.add(&id, Reconcile { began: at, took, wakes, failure, ..std::mem::take(&mut record.journal) });
         // What the brake has held is tried again when that is released, and not before.
         let result = if record.is_braked { Ok(()) } else { result };
         memory.pace.allow_for(record.holds.len());
         memory.waiter = std::mem::take(&mut record.outside).wake(&self.queue, &id);
-        engine.0.store.settle(&id, &record.interests);
+        // A run that only moves its owner to a new revision reads no child, and the next would have to fetch them all.
+        let is_followed = result == Err(Failure::Conflict) || record.has_written(&id);
+        memory.has_older_interests = is_followed && !memory.has_older_interests;
+        if !memory.has_older_interests {
+            engine.0.store.settle(&id, &record.interests);
+        }
         self.queue.finish(&id, |causes, circuits| {
             // What its own writes call for is more of the same work, and stays in its lane. After a failure it is a retry.
             let lane = if matches!(result, Err(Failure::Error(_))) { Lane::Bulk } else { lane };

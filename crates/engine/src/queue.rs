@@ -1,7 +1,7 @@
 //! The Queue: which owners are due, with no owner running twice at once and no wake lost.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashMap, VecDeque},
     sync::Arc,
     time::Duration,
 };
@@ -73,10 +73,16 @@ struct State {
     /// An owner that is not here is idle.
     owners: HashMap<Id, Phase>,
     circuits: Circuits,
-    /// What has woken each owner since its last run began, for the journal.
-    wakes: HashMap<Id, Vec<Wake>>,
-    /// The owners that were woken again while they waited for their turn.
-    woken_again: HashSet<Id>,
+    woken: HashMap<Id, Woken>,
+}
+
+/// What has woken an owner since its last run began.
+#[derive(Default)]
+pub(crate) struct Woken {
+    /// The first few, for the journal.
+    pub(crate) by: Vec<Wake>,
+    /// Whether news came while it waited for its turn.
+    pub(crate) while_due: bool,
 }
 
 enum Phase {
@@ -110,9 +116,9 @@ impl Queue {
 
     pub(crate) fn wake(self: &Arc<Self>, owner: &Id, cause: Cause, lane: Lane) {
         let state = &mut *self.state.lock();
-        let (known, wake) = (state.wakes.entry(owner.clone()).or_default(), Wake::from(&cause));
-        if known.len() < journal::NAMED && !known.contains(&wake) {
-            known.push(wake);
+        let (woken, wake) = (state.woken.entry(owner.clone()).or_default(), Wake::from(&cause));
+        if woken.by.len() < journal::NAMED && !woken.by.contains(&wake) {
+            woken.by.push(wake);
         }
         let sleeps_until = match state.owners.get_mut(owner) {
             // Whether it is the run's own write is known only at its end.
@@ -124,7 +130,7 @@ impl Queue {
                 // An object that has gone may be one that its last run deleted.
                 let is_news = !matches!(cause, Cause::Gone(_));
                 if cause.into_edit().is_none_or(|edit| state.circuits.admits(owner, &edit)) {
-                    state.woken_again.extend(is_news.then(|| owner.clone()));
+                    woken.while_due |= is_news;
                     if lane > *current {
                         self.make_due(state, owner, lane);
                     }
@@ -142,13 +148,8 @@ impl Queue {
     }
 
     /// What has woken `owner` since this was last asked.
-    pub(crate) fn take_wakes(&self, owner: &Id) -> Vec<Wake> {
-        self.state.lock().wakes.remove(owner).unwrap_or_default()
-    }
-
-    /// Whether news has woken `owner` while it was due, since this was last asked.
-    pub(crate) fn take_woken_again(&self, owner: &Id) -> bool {
-        self.state.lock().woken_again.remove(owner)
+    pub(crate) fn take_woken(&self, owner: &Id) -> Woken {
+        self.state.lock().woken.remove(owner).unwrap_or_default()
     }
 
     pub(crate) fn circuits<T>(&self, with: impl FnOnce(&mut Circuits) -> T) -> T {
@@ -185,7 +186,7 @@ impl Queue {
         let wanted = delay.and_then(|delay| Instant::now().checked_add(delay));
         // The run has seen to what came during it, unless another follows at once.
         if wanted.is_none_or(|at| at > Instant::now()) {
-            state.wakes.remove(owner);
+            state.woken.remove(owner);
         }
         self.schedule(state, owner, wanted, lane);
     }

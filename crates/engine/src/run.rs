@@ -78,6 +78,10 @@ impl Record {
         });
     }
 
+    pub(crate) fn has_written(&self, id: &Id) -> bool {
+        self.written.iter().any(|cause| matches!(cause, Cause::Changed(written, _) if written == id))
+    }
+
     pub(crate) fn stir(&self, cause: &Cause) -> Stir {
         match cause {
             Cause::Edited(edit) => self.stir(&Cause::Changed(edit.id.clone(), edit.version)),

@@ -54,7 +54,7 @@ async fn a_wake_that_merges_with_an_echo_is_told_from_it() {
         queue.wake(&a, Cause::Changed(owner("written"), 1), Fresh);
         queue.finish(&a, |_, _| (Some(Duration::ZERO), Fresh));
         queue.wake(&a, if is_woken { Cause::Changed(owner("child"), 2) } else { Cause::Gone(owner("deleted")) }, Fresh);
-        assert_eq!(queue.take_woken_again(&a), is_woken);
+        assert_eq!(queue.take_woken(&a).while_due, is_woken);
     }
 }
 
