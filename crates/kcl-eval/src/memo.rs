@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use lru::LruCache;
+use flatplane_cache::Cache;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -70,16 +70,14 @@ fn bytes(kept: &Kept) -> usize {
 pub(crate) struct Memo(Mutex<State>);
 
 struct State {
-    done: LruCache<Key, Arc<Kept>>,
-    /// The size of `done`.
-    bytes: usize,
+    done: Cache<Key, Arc<Kept>>,
     /// Calls that somebody is waiting for.
     running: HashMap<Key, Weak<OnceCell<Verdict>>>,
 }
 
 impl Memo {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new(State { done: LruCache::unbounded(), bytes: 0, running: HashMap::new() }))
+        Self(Mutex::new(State { done: Cache::new(MAX_BYTES), running: HashMap::new() }))
     }
 
     /// The earlier result, else that of the same call in progress, else that of `evaluate`. If the caller whose
@@ -118,13 +116,9 @@ impl State {
     fn finish(&mut self, key: Key, kept: Option<Kept>) {
         self.running.remove(&key);
         // One huge result must not push out all the others.
-        let Some(kept) = kept.filter(|kept| bytes(kept) <= MAX_BYTES / 4) else { return };
-        self.bytes += bytes(&kept);
-        self.bytes -= self.done.put(key, Arc::new(kept)).as_deref().map_or(0, bytes);
-        while self.bytes > MAX_BYTES
-            && let Some((_, oldest)) = self.done.pop_lru()
+        if let Some((bytes, kept)) = kept.map(|kept| (bytes(&kept), kept)).filter(|(bytes, _)| *bytes <= MAX_BYTES / 4)
         {
-            self.bytes -= bytes(&oldest);
+            self.done.insert(key, Arc::new(kept), bytes);
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Parses each template once for the whole process, and forgets those that were used longest ago.
 
 use std::{
-    collections::HashMap,
     hash::{BuildHasher, RandomState},
     sync::{Arc, LazyLock},
 };
 
+use flatplane_cache::Cache;
 use flatplane_gotemplate::{Error, MissingKey, Options, Template};
 use parking_lot::Mutex;
 
@@ -38,23 +38,15 @@ impl Syntax {
 }
 
 pub(super) fn parse(text: &str, syntax: Syntax) -> Result<Arc<Template>, Box<Error>> {
-    static CACHE: LazyLock<Cache> = LazyLock::new(|| Cache::new(MAX_BYTES));
-    CACHE.parse(text, syntax)
+    static TEMPLATES: LazyLock<Templates> = LazyLock::new(|| Templates::new(MAX_BYTES));
+    TEMPLATES.parse(text, syntax)
 }
 
-struct Cache {
-    capacity: usize,
+struct Templates {
     hasher: RandomState,
-    /// Neither hashing, comparing nor parsing happens under this lock.
-    contents: Mutex<Contents>,
-}
-
-#[derive(Default)]
-struct Contents {
-    /// By the hash of text and syntax, each with the time of its last use. Of two that collide, the later stays.
-    entries: HashMap<u64, (Arc<Entry>, u64)>,
-    bytes: usize,
-    clock: u64,
+    /// By the hash of text and syntax. Of two that collide, the later stays. Neither hashing, comparing nor parsing
+    /// happens under this lock.
+    parsed: Mutex<Cache<u64, Arc<Entry>>>,
 }
 
 struct Entry {
@@ -63,20 +55,14 @@ struct Entry {
     template: Arc<Template>,
 }
 
-impl Entry {
-    fn bytes(&self) -> usize {
-        self.text.len() + self.syntax.left.len() + self.syntax.right.len() + ENTRY_BYTES
-    }
-}
-
-impl Cache {
-    fn new(capacity: usize) -> Self {
-        Self { capacity, hasher: RandomState::new(), contents: Mutex::default() }
+impl Templates {
+    fn new(budget: usize) -> Self {
+        Self { hasher: RandomState::new(), parsed: Mutex::new(Cache::new(budget)) }
     }
 
     fn parse(&self, text: &str, syntax: Syntax) -> Result<Arc<Template>, Box<Error>> {
         let hash = self.hasher.hash_one((text, &syntax));
-        let known = self.contents.lock().touch(hash);
+        let known = self.parsed.lock().get(&hash).cloned();
         if let Some(entry) = known.filter(|entry| entry.text == text && entry.syntax == syntax) {
             return Ok(entry.template.clone());
         }
@@ -87,35 +73,10 @@ impl Cache {
             functions: &functions::tables(Release::new(syntax.version)),
         };
         let template = Arc::new(Template::parse(NAME, text, &options)?);
+        let bytes = text.len() + syntax.left.len() + syntax.right.len() + ENTRY_BYTES;
         let entry = Entry { text: text.into(), syntax, template: template.clone() };
-        if entry.bytes() <= self.capacity {
-            self.contents.lock().insert(hash, entry, self.capacity);
-        }
+        self.parsed.lock().insert(hash, Arc::new(entry), bytes);
         Ok(template)
-    }
-}
-
-impl Contents {
-    fn touch(&mut self, hash: u64) -> Option<Arc<Entry>> {
-        self.clock += 1;
-        let (entry, used) = self.entries.get_mut(&hash)?;
-        *used = self.clock;
-        Some(entry.clone())
-    }
-
-    fn insert(&mut self, hash: u64, entry: Entry, capacity: usize) {
-        self.remove(hash);
-        self.bytes += entry.bytes();
-        while self.bytes > capacity
-            && let Some((&oldest, _)) = self.entries.iter().min_by_key(|(_, (_, used))| *used)
-        {
-            self.remove(oldest);
-        }
-        self.entries.insert(hash, (Arc::new(entry), self.clock));
-    }
-
-    fn remove(&mut self, hash: u64) {
-        self.bytes -= self.entries.remove(&hash).map_or(0, |(entry, _)| entry.bytes());
     }
 }
 
@@ -123,13 +84,13 @@ impl Contents {
 mod tests {
     use super::*;
 
-    fn parse(cache: &Cache, text: &str, delimiters: (&str, &str)) -> Arc<Template> {
+    fn parse(cache: &Templates, text: &str, delimiters: (&str, &str)) -> Arc<Template> {
         cache.parse(text, Syntax::new(delimiters, MissingKey::default(), Release::new(Version(0, 12, 2)))).unwrap()
     }
 
     #[test]
     fn parses_once_for_each_text_and_syntax() {
-        let cache = Cache::new(MAX_BYTES);
+        let cache = Templates::new(MAX_BYTES);
         let first = parse(&cache, "a", ("", ""));
         assert!(!Arc::ptr_eq(&first, &parse(&cache, "b", ("", ""))));
         assert!(!Arc::ptr_eq(&first, &parse(&cache, "a", ("[[", "]]"))));
@@ -138,10 +99,9 @@ mod tests {
 
     #[test]
     fn forgets_what_was_used_longest_ago() {
-        let cache = Cache::new(2 * (ENTRY_BYTES + 1));
+        let cache = Templates::new(2 * (ENTRY_BYTES + 1));
         let [a, b, ..] =
             ["a", "b", "a", "c", &"too large".repeat(ENTRY_BYTES)].map(|text| parse(&cache, text, ("", "")));
-        assert_eq!(cache.contents.lock().bytes, cache.capacity);
         assert!(Arc::ptr_eq(&a, &parse(&cache, "a", ("", ""))));
         assert!(!Arc::ptr_eq(&b, &parse(&cache, "b", ("", ""))));
     }

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Weak};
 
+use flatplane_cache::Cache;
 use flatplane_object::Object;
-use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::Entry;
@@ -15,8 +15,7 @@ pub(crate) struct Favourites(Mutex<State>);
 
 struct State {
     /// By the object's address.
-    kept: LruCache<usize, Kept>,
-    bytes: usize,
+    kept: Cache<usize, Kept>,
     /// How many more may come before the next sweep: as many as the last one left, so that each pays for one look.
     until_sweep: usize,
 }
@@ -25,39 +24,22 @@ struct Kept {
     _object: Arc<Object>,
     /// It goes when the object changes or is deleted.
     entry: Weak<Entry>,
-    bytes: usize,
 }
 
 impl Favourites {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(State { kept: LruCache::unbounded(), bytes: 0, until_sweep: 0 }))
+        Self(Mutex::new(State { kept: Cache::new(MOST_BYTES), until_sweep: 0 }))
     }
 
     /// Keeps `object` until others have pushed it out, or a sweep finds that its `entry` has gone.
     pub(crate) fn keep(&self, entry: &Arc<Entry>, object: &Arc<Object>) {
-        let mut state = self.0.lock();
-        let new = Kept { _object: object.clone(), entry: Arc::downgrade(entry), bytes: entry.size };
-        state.bytes += new.bytes;
-        match (state.kept.put(Arc::as_ptr(object).addr(), new), state.until_sweep) {
-            (Some(known), _) => state.bytes -= known.bytes,
-            (None, 0) => state.sweep(),
-            (None, _) => state.until_sweep -= 1,
+        let (mut state, address) = (self.0.lock(), Arc::as_ptr(object).addr());
+        let is_new = state.kept.get(&address).is_none();
+        state.kept.insert(address, Kept { _object: object.clone(), entry: Arc::downgrade(entry) }, entry.size);
+        if is_new {
+            let left = state.until_sweep.checked_sub(1);
+            state.until_sweep = left.unwrap_or_else(|| state.kept.retain(|kept| kept.entry.strong_count() > 0));
         }
-        while state.bytes > MOST_BYTES
-            && let Some((_, oldest)) = state.kept.pop_lru()
-        {
-            state.bytes -= oldest.bytes;
-        }
-    }
-}
-
-impl State {
-    fn sweep(&mut self) {
-        let outdated = self.kept.iter().filter(|(_, kept)| kept.entry.strong_count() == 0).map(|(key, _)| *key);
-        for key in Vec::from_iter(outdated) {
-            self.bytes -= self.kept.pop(&key).map_or(0, |kept| kept.bytes);
-        }
-        self.until_sweep = self.kept.len();
     }
 }
 
@@ -84,6 +66,5 @@ mod tests {
         drop(entry);
         favourites.keep(&new.0, &new.1);
         assert_eq!([&outdated, &current.1, &new.1].map(Arc::strong_count), [1, 2, 2]);
-        assert_eq!(favourites.0.lock().bytes, 2);
     }
 }
