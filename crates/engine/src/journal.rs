@@ -80,7 +80,7 @@ impl Journal {
 impl From<&Cause> for Wake {
     fn from(cause: &Cause) -> Self {
         match cause {
-            Cause::Changed(id, _) | Cause::Doubted(id) => Self::Changed(id.clone()),
+            Cause::Changed(id, _) => Self::Changed(id.clone()),
             Cause::Edited(edit) => Self::Changed(edit.id.clone()),
             Cause::Gone(id) => Self::Gone(id.clone()),
             Cause::Outside(name) => Self::Outside(name.clone()),

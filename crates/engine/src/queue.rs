@@ -24,8 +24,6 @@ pub(crate) enum Cause {
     Changed(Id, Version),
     /// The same, of an object that was there before and is not being deleted. The circuit breaker may delay it.
     Edited(Edit),
-    /// A write to this object has failed in a way that leaves its state unknown.
-    Doubted(Id),
     /// This object is gone.
     Gone(Id),
     /// Something of this name outside the cluster has changed.

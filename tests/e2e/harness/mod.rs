@@ -5,6 +5,7 @@ mod folder;
 mod kube;
 mod plane;
 mod tracker;
+mod webhook;
 mod world;
 
 use std::{
@@ -22,6 +23,7 @@ pub(crate) use self::{
     folder::{EXAMPLES_DIR, Folder},
     kube::{Kube, Metrics},
     plane::{Engine, KCL_LIBRARY, Plane, Process, binary, http_get, own_cache, scratch},
+    webhook::DownWebhook,
     world::*,
 };
 

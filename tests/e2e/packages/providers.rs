@@ -1,13 +1,9 @@
 //! What only providers have: definitions of managed resources, and webhooks.
 
-use std::net::TcpListener;
-
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use flatplane_api::{managed, package::PackageKind::Provider};
-use flatplane_object::object;
 
 use super::*;
-use crate::resting::wait_for_a_renewal;
 
 const VALIDATING: &str = "ValidatingWebhookConfiguration";
 
@@ -232,37 +228,15 @@ fn a_revision_whose_status_meets_a_webhook_that_is_down_backs_off() {
     shop.install("v1", json!({}));
     shop.condition(&revision, "RuntimeHealthy", false, "");
 
-    let nobody = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let rule = json!({
-        "apiGroups": [revision.kind.group()], "apiVersions": ["*"], "resources": ["providerrevisions/status"], "operations": ["UPDATE"],
+    let deployment = shop.exists(&Kind::new("apps/v1", "Deployment").in_namespace(Some(NAMESPACE), &revision.name));
+    let label = ("pkg.crossplane.io/package", shop.name);
+    DownWebhook::new(&shop, revision.kind.group(), "providerrevisions/status", label).is_backed_off_from(|number| {
+        let unavailable = json!({"type": "Available", "status": "False", "message": number.to_string()});
+        shop.patch_status(
+            &deployment.id(),
+            json!({"observedGeneration": deployment.generation(), "conditions": [unavailable]}),
+        );
     });
-    let webhook = json!({
-        "name": "down.doubted.test", "clientConfig": {"url": format!("https://{nobody}/")}, "rules": [rule],
-        "objectSelector": {"matchLabels": {"pkg.crossplane.io/package": shop.name}},
-        "sideEffects": "None", "admissionReviewVersions": ["v1"],
-    });
-    let configuration = shop.apply(&object! {
-        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
-        "metadata": {"name": "doubted"}, "webhooks": [webhook],
-    });
-    let failures = || shop.metrics().sum("apiserver_admission_webhook_rejection_count", "down.doubted.test");
-    // The API server takes a moment to learn of the webhook, and each new message is a new status to write.
-    let (deployment, mut attempt) =
-        (Kind::new("apps/v1", "Deployment").in_namespace(Some(NAMESPACE), &revision.name), 0);
-    let generation = shop.exists(&deployment).generation();
-    let provoke = || {
-        attempt += 1;
-        let unavailable = json!({"type": "Available", "status": "False", "message": attempt.to_string()});
-        shop.patch_status(&deployment, json!({"observedGeneration": generation, "conditions": [unavailable]}));
-        failures()
-    };
-    let before = until(provoke, |failures| *failures > 0.0);
-
-    wait_for_a_renewal(&shop);
-    wait_for_a_renewal(&shop);
-    let retries = failures() - before;
-    assert!(retries < 15.0, "{retries} retries");
-    shop.delete(&configuration.id());
     shop.make_available(&revision);
     shop.healthy(&revision);
 }

@@ -115,7 +115,6 @@ impl Run {
                     (&failure, error.is_unsettled()),
                     (WriteError::Conflict(_), _) | (WriteError::Failed(_), true)
                 ) {
-                    self.record.lock().written.insert(Cause::Doubted(id.clone()));
                     ticket.doubt(id);
                 }
                 return Err(match failure {
@@ -152,7 +151,7 @@ impl Run {
             }
         }
         if removed {
-            ticket.doubt(id);
+            ticket.removed(id);
             return Ok(None);
         }
         ticket.found(entry);

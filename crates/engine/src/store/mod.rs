@@ -310,12 +310,24 @@ impl Ticket<'_> {
 
     /// The answer does not tell what the object now is: the next read asks the server.
     pub(crate) fn doubt(self, id: &Id) {
-        self.merge(|shelf, _| shelf.doubt(&Name::of(id)));
+        self.change(|shelf| shelf.doubt(&Name::of(id)));
+    }
+
+    /// The server accepted a write that removes the object, unless something still holds it.
+    pub(crate) fn removed(self, id: &Id) {
+        self.change(|shelf| shelf.removed(&Name::of(id)));
     }
 
     /// The server answered a list.
     pub(crate) fn selected(self, selector: &Selector, entries: &[Arc<Entry>]) {
         self.merge(|shelf, asked| shelf.selected(self.serial, asked, selector, entries));
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Shelf)) {
+        self.merge(|shelf, _| {
+            change(shelf);
+            Wakes::new()
+        });
     }
 
     fn merge(&self, change: impl FnOnce(&mut Shelf, Moment) -> Wakes) {

@@ -53,10 +53,8 @@ struct Slot {
 enum Content {
     Present(Arc<Entry>),
     Gone,
-    /// Only the server can tell. `was_gone` says that nobody had reason to think that it exists.
-    Unknown {
-        was_gone: bool,
-    },
+    /// Only the server can tell. It holds what the owners last heard of, if that was not absence.
+    Unknown(Option<Arc<Entry>>),
 }
 
 /// A list of the whole kind that is under way.
@@ -82,7 +80,16 @@ impl Slot {
     fn entry(&self) -> Option<&Arc<Entry>> {
         match &self.content {
             Content::Present(entry) => Some(entry),
-            Content::Gone | Content::Unknown { .. } => None,
+            Content::Gone | Content::Unknown(_) => None,
+        }
+    }
+
+    /// The object as its owners last heard of it.
+    fn last_known(&self) -> Option<&Arc<Entry>> {
+        match &self.content {
+            Content::Present(entry) => Some(entry),
+            Content::Unknown(entry) => entry.as_ref(),
+            Content::Gone => None,
         }
     }
 
@@ -91,8 +98,7 @@ impl Slot {
         self.version == next.version
             && matches!(
                 (&self.content, &next.content),
-                (Content::Unknown { was_gone: true }, Content::Gone)
-                    | (Content::Unknown { was_gone: false }, Content::Present(_))
+                (Content::Unknown(None), Content::Gone) | (Content::Unknown(Some(_)), Content::Present(_))
             )
     }
 }
@@ -103,9 +109,9 @@ impl Shelf {
         Self { kind, index, slots, packer, complete, expected, whole: false, listing: None, lists: 0, journals }
     }
 
-    /// The objects that are here.
+    /// The objects that are here, or were before they fell into doubt.
     pub(super) fn ids(&self) -> impl Iterator<Item = Id> {
-        self.slots.values().filter_map(Slot::entry).map(|entry| entry.name.id(&self.kind))
+        self.slots.values().filter_map(Slot::last_known).map(|entry| entry.name.id(&self.kind))
     }
 
     pub(super) fn add(&mut self, owner: &Id, interest: &Interest) {
@@ -151,7 +157,7 @@ impl Shelf {
     /// The chosen objects, if they are all here.
     pub(super) fn select(&self, selector: &Selector) -> Option<Vec<Arc<Entry>>> {
         let sure = (self.whole || self.complete.contains(selector))
-            && !self.slots.values().any(|slot| matches!(slot.content, Content::Unknown { .. }));
+            && !self.slots.values().any(|slot| matches!(slot.content, Content::Unknown(_)));
         sure.then(|| self.slots.values().filter_map(Slot::entry).filter(|e| chooses(selector, e)).cloned().collect())
     }
 
@@ -163,7 +169,7 @@ impl Shelf {
     pub(super) fn watched(&mut self, entry: Arc<Entry>, gone: bool) -> Wakes {
         let name = entry.name.clone();
         let Some(version) = entry.version else {
-            return self.replace(&name, 0, Content::Unknown { was_gone: false }, Some(&entry));
+            return self.replace(&name, 0, Content::Unknown(Some(entry)), None);
         };
         self.journals.values_mut().for_each(|journal| _ = journal.insert(name.clone(), version));
         match self.version(&name) {
@@ -181,9 +187,7 @@ impl Shelf {
         match self.slots.get(&name) {
             Some(slot) if slot.version > version => Wakes::new(),
             Some(slot) if slot.version == version && slot.entry().is_some() => Wakes::new(),
-            _ if asked.lists != self.lists => {
-                self.replace(&name, version, Content::Unknown { was_gone: false }, Some(&entry))
-            }
+            _ if asked.lists != self.lists => self.replace(&name, version, Content::Unknown(Some(entry)), None),
             _ => self.replace(&name, version, Content::Present(entry), None),
         }
     }
@@ -198,19 +202,19 @@ impl Shelf {
         }
     }
 
-    /// A write left the object in a state that its answer does not tell.
-    pub(super) fn doubt(&mut self, name: &Name) -> Wakes {
-        // The selectors that chose it cannot be told from an unknown object's next change, so they wake now.
-        let before = self.get(name);
-        let selecting = self.index.selectors.keys().filter(|s| before.as_ref().is_some_and(|entry| chooses(s, entry)));
-        let cause = Cause::Doubted(name.id(&self.kind));
-        let wakes =
-            selecting.flat_map(|s| self.index.selectors.of(s)).map(|owner| (owner.clone(), cause.clone())).collect();
+    /// A write left the object in a state that its answer does not tell. That wakes nobody: two owners whose writes
+    /// keep failing would wake each other without end. If it has changed, the watch or the next live read says so.
+    pub(super) fn doubt(&mut self, name: &Name) {
         let slot = self.slots.entry(name.clone()).or_insert(Slot { version: 0, content: Content::Gone });
-        let was_gone = matches!(slot.content, Content::Gone | Content::Unknown { was_gone: true });
-        slot.content = Content::Unknown { was_gone };
+        slot.content = Content::Unknown(slot.last_known().cloned());
         self.prune(name);
-        wakes
+    }
+
+    /// A write has most likely removed the object. If the watch has said so first, nothing would end a doubt.
+    pub(super) fn removed(&mut self, name: &Name) {
+        if self.get(name).is_some() {
+            self.doubt(name);
+        }
     }
 
     pub(super) fn open_journal(&mut self, ticket: u64) {
@@ -296,13 +300,8 @@ impl Shelf {
         let missing: Vec<Name> = missing.map(|(name, _)| name.clone()).collect();
         let mut wakes = Wakes::new();
         for name in missing {
-            if let Some(Slot { content, .. }) = self.slots.remove(&name) {
-                let before = match &content {
-                    Content::Gone => continue,
-                    Content::Present(entry) => Some(&**entry),
-                    Content::Unknown { .. } => None,
-                };
-                let owners = self.index.affected(&self.kind, &name, [before, None]);
+            if let Some(slot) = self.slots.remove(&name).filter(|slot| !matches!(slot.content, Content::Gone)) {
+                let owners = self.index.affected(&self.kind, &name, [slot.last_known().map(Arc::as_ref), None]);
                 wakes.extend(owners.into_iter().map(|owner| (owner, Cause::Other)));
             }
         }
@@ -315,12 +314,12 @@ impl Shelf {
 
     /// Stores news of `name`. `last` is its last known form, if `content` holds none.
     fn replace(&mut self, name: &Name, version: Version, content: Content, last: Option<&Entry>) -> Wakes {
-        let slot = Slot { version, content };
-        let (before, after) = (self.get(name), slot.entry().cloned());
+        let (old, slot) = (self.slots.get(name), Slot { version, content });
+        let forms = [old.and_then(Slot::last_known).map(Arc::as_ref), slot.last_known().map(Arc::as_ref).or(last)];
         // A write in doubt that changed nothing is no news. A wake for it would cut short the writer's back-off.
-        let is_news = self.slots.get(name).is_none_or(|doubted| !doubted.is_restored_by(&slot));
-        let owners = self.index.affected(&self.kind, name, [before.as_deref(), after.as_deref().or(last)]);
-        let cause = match (before, after) {
+        let is_news = old.is_none_or(|old| !old.is_restored_by(&slot));
+        let owners = if is_news { self.index.affected(&self.kind, name, forms) } else { HashSet::new() };
+        let cause = match (self.get(name), slot.entry().cloned()) {
             (Some(before), Some(after)) if !after.is_deleting => {
                 Cause::Edited(Edit { id: name.id(&self.kind), version, forms: [before, after] })
             }
@@ -333,7 +332,7 @@ impl Shelf {
         if let Some(Slot { content: Content::Present(entry), .. }) = self.slots.get_mut(name) {
             *entry = entry.packed(&mut self.packer, count);
         }
-        owners.into_iter().filter(|_| is_news).map(|owner| (owner, cause.clone())).collect()
+        owners.into_iter().map(|owner| (owner, cause.clone())).collect()
     }
 
     fn prune(&mut self, name: &Name) {
@@ -351,7 +350,7 @@ impl Shelf {
 fn is_wanted(index: &Index, expected: &HashSet<Name>, name: &Name, slot: &Slot) -> bool {
     match &slot.content {
         Content::Present(entry) => index.wants(name, Some(entry)) || expected.contains(name),
-        Content::Unknown { .. } => index.wants(name, None),
+        Content::Unknown(_) => index.wants(name, None),
         Content::Gone => index.names.of(name).next().is_some(),
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use flatplane_object::{Id, Kind, Object, object, yaml::read_objects};
 use serde_json::{Value, json};
 
-use crate::{render::case::EXAMPLES, serverless::site::*};
+use crate::{harness::DownWebhook, render::case::EXAMPLES, serverless::site::*};
 
 const NGINX: &str = "nginx.ingress.kubernetes.io";
 const GATEWAY: &str = "gateway.networking.k8s.io/v1";
@@ -215,4 +215,27 @@ fn an_author_exposes_only_their_own_function_at_a_host_that_is_free() {
     author.apply(&namesake);
     site.not_ready(&author.apply(&trigger(&site, json!({"function-name": "db"}))).id(), "ServiceNotOwned", "claims/db");
     site.gone(&plain.id());
+}
+
+/// While its host changes, each lists all Ingresses, among them the one that the other has failed to write.
+#[test]
+fn two_triggers_that_meet_a_webhook_that_is_down_back_off() {
+    let (site, names, label) = (site("ingress-down"), ["a", "b"], ("hooked", "ingress-down"));
+    site.deploy(json!({}));
+    let expose = |name: &str, host: &str| {
+        let spec = json!({"host-name": format!("{host}.{name}.down.test"), "override": {"metadata": {"labels": {label.0: label.1}}}});
+        site.apply(&site.trigger("HTTPTrigger", name, spec));
+    };
+    let serve = |host: &str| {
+        for name in names {
+            expose(name, host);
+            let ingress = site.here("networking.k8s.io/v1", "Ingress", name);
+            site.wait_for(&ingress, "/spec/rules/0/host", format!("{host}.{name}.down.test"));
+        }
+    };
+    serve("first");
+    DownWebhook::new(&site, "networking.k8s.io", "ingresses", label).is_backed_off_from(|number| {
+        names.iter().for_each(|name| expose(name, &format!("host-{number}")));
+    });
+    serve("last");
 }

@@ -176,7 +176,7 @@ fn a_write_with_no_answer_sends_reads_to_the_server() {
 
 #[test]
 fn absence_after_a_write_with_no_answer_is_news_only_if_the_object_was_there() {
-    for (listed, expected) in [(vec![], vec![]), (vec![entry("a", 1, "blue")], vec!["namer"])] {
+    for (listed, expected) in [(vec![], vec![]), (vec![entry("a", 1, "red")], vec!["namer", "selector"])] {
         let mut shelf = shelf(&listed);
         for expected in [expected, vec![]] {
             shelf.doubt(&name("a"));
@@ -191,7 +191,7 @@ fn absence_after_a_write_with_no_answer_is_news_only_if_the_object_was_there() {
 fn presence_after_a_write_with_no_answer_is_news_only_at_another_version() {
     let mut shelf = shelf(&[entry("a", 1, "red")]);
     for (version, expected) in [(1, vec![]), (2, vec!["namer", "selector"])] {
-        assert_eq!(woken(shelf.doubt(&name("a"))), ["selector"]);
+        shelf.doubt(&name("a"));
         assert_eq!(woken(shelf.answered(shelf.moment(Some(&name("a"))), entry("a", version, "red"))), expected);
         assert_eq!(version_of(&shelf, "a"), Some(version));
     }
@@ -203,4 +203,44 @@ fn a_relist_that_shows_a_write_in_doubt_to_have_failed_wakes_nobody() {
     shelf.doubt(&name("a"));
     assert_eq!(relist(&mut shelf, &[entry("a", 1, "red")], 20), []);
     assert_eq!(version_of(&shelf, "a"), Some(1));
+}
+
+#[test]
+fn whoever_chose_an_object_in_doubt_hears_when_it_leaves_the_selection() {
+    let ways: [fn(&mut Shelf) -> Wakes; 5] = [
+        |shelf| shelf.watched(entry("b", 11, "blue"), false),
+        |shelf| shelf.watched(entry("b", 11, "blue"), true),
+        |shelf| shelf.answered(shelf.moment(Some(&name("b"))), entry("b", 11, "blue")),
+        |shelf| relist(shelf, &[entry("b", 11, "blue")], 20),
+        |shelf| relist(shelf, &[], 20),
+    ];
+    for way in ways {
+        let mut shelf = shelf(&[entry("b", 1, "red")]);
+        shelf.doubt(&name("b"));
+        shelf.doubt(&name("b"));
+        assert_eq!(woken(way(&mut shelf)), ["selector"]);
+        assert_eq!(shelf.select(&red()).unwrap().len(), 0);
+    }
+}
+
+/// A controller that starts wakes these, and its list only what has changed.
+#[test]
+fn an_object_in_doubt_still_counts() {
+    let mut shelf = shelf(&[entry("a", 1, "blue")]);
+    shelf.doubt(&name("a"));
+    assert_eq!(Vec::from_iter(shelf.ids()), [kind().named("a")]);
+}
+
+#[test]
+fn a_removal_is_in_doubt_only_until_the_watch_has_told_of_it() {
+    for is_watch_first in [false, true] {
+        let mut shelf = shelf(&[entry("b", 1, "red")]);
+        if !is_watch_first {
+            shelf.removed(&name("b"));
+            assert!(shelf.select(&red()).is_none());
+        }
+        assert_eq!(woken(shelf.watched(entry("b", 11, "red"), true)), ["selector"]);
+        shelf.removed(&name("b"));
+        assert_eq!(shelf.select(&red()).unwrap().len(), 0);
+    }
 }
