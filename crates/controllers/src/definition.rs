@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use flatplane_api::xrd::{self, Xrd};
 use flatplane_engine::{Controller, Engine, Failure, Health, Run};
 use flatplane_object::{Condition, Id, Kind, Object, Selector, condition::Status};
-use flatplane_plan::{Action, Event, Plan, Reader, Write, skip::Part};
+use flatplane_plan::{Action, Deadline, Event, Plan, Reader, Write, skip::Part};
 use serde_json::json;
 
 use self::side::{CLAIM, COMPOSITE, Side};
@@ -152,6 +152,8 @@ impl Definitions {
         if !objects.is_empty() {
             plan.events
                 .push(Event::normal(side.terminate, format!("waiting for defined {}s to be deleted", side.noun)));
+            // With no watch, nothing would tell that they have gone.
+            plan.deadline = run.blind_spot().map(|_| Deadline::Backoff);
         }
         execute(run, &plan).await.map(drop)
     }

@@ -1,24 +1,26 @@
 //! An admission webhook that nobody serves.
 
-use std::{
-    net::TcpListener,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use flatplane_object::{Id, object};
 use serde_json::json;
+use tokio::net::TcpSocket;
 
 use super::{Kube, until};
 
 pub(crate) struct DownWebhook<'a> {
     kube: &'a Kube,
     configuration: Id,
+    /// It does not listen, and keeps the port from other tests.
+    _socket: TcpSocket,
 }
 
 impl<'a> DownWebhook<'a> {
     /// It takes the updates of a group's `resource` that have the label `key` with the value `name`.
     pub(crate) fn new(kube: &'a Kube, group: &str, resource: &str, (key, name): (&str, &str)) -> Self {
-        let nobody = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let nobody = socket.local_addr().unwrap();
         let rule =
             json!({"apiGroups": [group], "apiVersions": ["*"], "resources": [resource], "operations": ["UPDATE"]});
         let webhook = json!({
@@ -29,13 +31,13 @@ impl<'a> DownWebhook<'a> {
             "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
             "metadata": {"name": name}, "webhooks": [webhook],
         });
-        Self { kube, configuration: configuration.id() }
+        Self { kube, configuration: configuration.id(), _socket: socket }
     }
 
     /// Repeats `provoke` with a new number until a write has failed, since the API server takes a moment to learn of
     /// the webhook. Then waits for a pause in the retries, and takes the webhook away.
     #[track_caller]
-    pub(crate) fn is_backed_off_from(self, provoke: impl Fn(u32)) {
+    pub(crate) fn assert_back_off(self, provoke: impl Fn(u32)) {
         let name = format!("name=\"{}.down.test\"", self.configuration.name);
         let failures = || self.kube.metrics().sum("apiserver_admission_webhook_rejection_count", &name);
         let mut numbers = 0..;

@@ -220,7 +220,7 @@ fn a_provider_is_in_use_while_it_has_managed_resources() {
     assert_eq!(shop.exists(&shop.id()).label("crossplane.io/in-use"), None);
 }
 
-/// A write that fails so leaves the revision in doubt, and its package, which lists it, is the one to find out.
+/// A write that fails so leaves the revision in doubt, which its package lists.
 #[test]
 fn a_revision_whose_status_meets_a_webhook_that_is_down_backs_off() {
     let shop = Shop::new(Provider, "doubted");
@@ -230,7 +230,7 @@ fn a_revision_whose_status_meets_a_webhook_that_is_down_backs_off() {
 
     let deployment = shop.exists(&Kind::new("apps/v1", "Deployment").in_namespace(Some(NAMESPACE), &revision.name));
     let label = ("pkg.crossplane.io/package", shop.name);
-    DownWebhook::new(&shop, revision.kind.group(), "providerrevisions/status", label).is_backed_off_from(|number| {
+    DownWebhook::new(&shop, revision.kind.group(), "providerrevisions/status", label).assert_back_off(|number| {
         let unavailable = json!({"type": "Available", "status": "False", "message": number.to_string()});
         shop.patch_status(
             &deployment.id(),

@@ -110,12 +110,11 @@ impl Run {
             }
             Err(error) => {
                 let failure = classify(&error, &request, &resource, id);
-                // Only a plain refusal leaves our copy as good as it was.
-                if matches!(
-                    (&failure, error.is_unsettled()),
-                    (WriteError::Conflict(_), _) | (WriteError::Failed(_), true)
-                ) {
-                    ticket.doubt(id);
+                match (&failure, error.is_unsettled()) {
+                    _ if error.is_absent(&resource, &id.name) => ticket.removed(id),
+                    (WriteError::Conflict(_), _) | (WriteError::Failed(_), true) => ticket.doubt(id),
+                    // Only a plain refusal leaves our copy as good as it was.
+                    _ => {}
                 }
                 return Err(match failure {
                     WriteError::Conflict(message) if !is_owner => self.record.lock().conflicts.count(message),

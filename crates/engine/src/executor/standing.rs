@@ -42,7 +42,8 @@ impl Run {
     /// Whether the owner is known to have changed while a delete stood in line.
     pub(super) fn has_owner_changed(&self) -> bool {
         let Some(before) = self.record.lock().owner.clone() else { return false };
-        let stored = self.store().get(&before.id()).filter(|it| it.version > before.resource_version().parse().ok());
+        let stored =
+            self.store().last_known(&before.id()).filter(|it| it.version > before.resource_version().parse().ok());
         let now = stored.and_then(|entry| entry.decode::<Object>().ok());
         now.is_some_and(|now| standing(&now) != standing(&before) || is_edited(&now, &before))
     }
@@ -52,7 +53,9 @@ impl Run {
         let written: HashSet<Id> = plan.writes().map(|write| write.action.target()).collect();
         let mut read = self.record.lock().read.clone();
         read.retain(|id, version| {
-            id != owner && !written.contains(id) && self.store().get(id).is_some_and(|now| now.version > Some(*version))
+            id != owner
+                && !written.contains(id)
+                && self.store().last_known(id).is_some_and(|now| now.version > Some(*version))
         });
         let object = read.into_keys().min().map(|id| id.to_string());
         object.or_else(|| self.record.lock().outside.changed().map(str::to_owned))

@@ -215,6 +215,11 @@ impl Store {
         }
     }
 
+    /// The newest that was heard of the object. It may be in doubt, so it serves only to tell that a copy is outdated.
+    pub(crate) fn last_known(&self, id: &Id) -> Option<Arc<Entry>> {
+        self.synced(&id.kind, |shelf| shelf.last_known(&Name::of(id)))
+    }
+
     /// The chosen objects, if their kind has synced and they are all here.
     pub(crate) fn select(&self, selector: &Selector) -> Option<Vec<Arc<Entry>>> {
         self.synced(&selector.kind, |shelf| shelf.select(selector))
@@ -313,7 +318,7 @@ impl Ticket<'_> {
         self.change(|shelf| shelf.doubt(&Name::of(id)));
     }
 
-    /// The server accepted a write that removes the object, unless something still holds it.
+    /// A write has removed the object or missed it, but only a read or the watch can tell that it is gone.
     pub(crate) fn removed(self, id: &Id) {
         self.change(|shelf| shelf.removed(&Name::of(id)));
     }

@@ -154,6 +154,11 @@ impl Shelf {
         self.slots.get(name)?.entry().cloned()
     }
 
+    /// The newest that was heard of the object, though a write may have left it in doubt since.
+    pub(super) fn last_known(&self, name: &Name) -> Option<Arc<Entry>> {
+        self.slots.get(name)?.last_known().cloned()
+    }
+
     /// The chosen objects, if they are all here.
     pub(super) fn select(&self, selector: &Selector) -> Option<Vec<Arc<Entry>>> {
         let sure = (self.whole || self.complete.contains(selector))
@@ -183,9 +188,12 @@ impl Shelf {
     pub(super) fn answered(&mut self, asked: Moment, entry: Arc<Entry>) -> Wakes {
         let name = entry.name.clone();
         let Some(version) = entry.version else { return Wakes::new() };
+        // An older answer confirms nothing: it may come from a restored etcd, whose list must still outrank the slot.
+        if self.version(&name) > Some(version) {
+            return Wakes::new();
+        }
         self.listing.iter_mut().for_each(|listing| _ = listing.earlier.remove(&name));
         match self.slots.get(&name) {
-            Some(slot) if slot.version > version => Wakes::new(),
             Some(slot) if slot.version == version && slot.entry().is_some() => Wakes::new(),
             _ if asked.lists != self.lists => self.replace(&name, version, Content::Unknown(Some(entry)), None),
             _ => self.replace(&name, version, Content::Present(entry), None),
@@ -210,7 +218,7 @@ impl Shelf {
         self.prune(name);
     }
 
-    /// A write has most likely removed the object. If the watch has said so first, nothing would end a doubt.
+    /// By the answer to a write the object has most likely gone. If the watch has said so first, nothing would end a doubt.
     pub(super) fn removed(&mut self, name: &Name) {
         if self.get(name).is_some() {
             self.doubt(name);

@@ -234,7 +234,7 @@ fn two_triggers_that_meet_a_webhook_that_is_down_back_off() {
         }
     };
     serve("first");
-    DownWebhook::new(&site, "networking.k8s.io", "ingresses", label).is_backed_off_from(|number| {
+    DownWebhook::new(&site, "networking.k8s.io", "ingresses", label).assert_back_off(|number| {
         names.iter().for_each(|name| expose(name, &format!("host-{number}")));
     });
     serve("last");

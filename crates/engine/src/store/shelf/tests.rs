@@ -166,6 +166,24 @@ fn a_relist_outranks_versions_from_before_a_restore() {
 }
 
 #[test]
+fn a_read_during_that_relist_does_not_save_the_older_copy() {
+    let mut shelf = shelf(&[entry("a", 9, "blue")]);
+    shelf.begin_list();
+    shelf.answered(shelf.moment(Some(&name("a"))), entry("a", 3, "blue"));
+    assert_eq!(woken(shelf.listed(entry("a", 3, "blue"))), ["namer"]);
+    shelf.end_list(Some(4));
+    assert_eq!(version_of(&shelf, "a"), Some(3));
+}
+
+#[test]
+fn a_doubt_does_not_hide_a_change_that_was_known() {
+    let mut shelf = shelf(&[entry("a", 1, "blue")]);
+    shelf.watched(entry("a", 11, "blue"), false);
+    shelf.doubt(&name("a"));
+    assert_eq!(shelf.last_known(&name("a")).unwrap().version, Some(11));
+}
+
+#[test]
 fn a_write_with_no_answer_sends_reads_to_the_server() {
     let mut shelf = shelf(&[entry("a", 1, "red")]);
     shelf.doubt(&name("a"));
