@@ -20,9 +20,9 @@ impl Gate {
     fn world_with(name: &str, script: &str) -> (World, Self) {
         let gate = Self(scratch(name));
         let script = format!(
-            "{script}
-import pathlib
+            "import pathlib
 gate = pathlib.Path({:?})
+{script}
 if xr['spec'].get('gated') and not (gate / 'reached').exists():
     (gate / 'reached').touch()
     while not (gate / 'open').exists():
@@ -89,6 +89,68 @@ fn a_label_or_a_required_resource_that_is_put_back_during_a_run_deletes_nothing(
         world.wait_for(&app, shown, "2");
         world.assert_alive(&db);
     }
+}
+
+/// The child is wanted while the required ConfigMaps are as many as the composite says.
+const WHILE_COUNTED: &str = r#"
+wanted = {"match_name": "switch"} if xr["spec"]["by"] == "name" else {"match_labels": fnv1.MatchLabels(labels={"switch": "on"})}
+rsp.requirements.resources["r"].CopyFrom(fnv1.ResourceSelector(api_version="v1", kind="ConfigMap", namespace=xr["metadata"]["namespace"], **wanted))
+if "r" in req.required_resources:
+    count = len(req.required_resources["r"].items)
+    show(count=count, opened=(gate / "open").exists())
+    if xr["metadata"]["name"] == "app":
+        xr["spec"]["gated"] = count != xr["spec"]["count"]
+        if not xr["spec"]["gated"]:
+            resource.update(rsp.desired.resources["db"], {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "db"}})
+"#;
+
+/// The required ConfigMaps are not as many as `usual` when a run asks, and are again before it ends.
+fn miscount(name: &str, by: &str, usual: i64) {
+    let (world, gate) = Gate::world_with(name, WHILE_COUNTED);
+    let (switch, spec) = (world.map("switch"), json!({"by": by, "count": usual}));
+    let witness = world.composite(&world.id("App", "witness"), spec.clone());
+    // The witness's status shows that the engine has heard of the change.
+    let set_count = |count: i64| {
+        if count == 1 || by == "labels" {
+            world.put(&switch, "data", json!({}));
+            world.patch(&switch, json!({"metadata": {"labels": {"switch": (count == 1).then_some("on")}}}));
+        } else {
+            world.delete(&switch);
+        }
+        world.wait_for(&witness, "/status/out/count", count);
+    };
+    world.put(&switch, "data", json!({}));
+    set_count(usual);
+    let app = world.app(spec);
+    world.wait_for(&app, "/status/out/count", usual);
+    let db = world.exists(&world.map("db"));
+
+    set_count(1 - usual);
+    gate.reached();
+    set_count(usual);
+    gate.open();
+    world.wait_for(&app, "/status/out/opened", true);
+    world.assert_alive(&db);
+}
+
+#[test]
+fn a_required_resource_that_is_made_anew_during_a_run_deletes_nothing() {
+    miscount("reborn", "name", 1);
+}
+
+#[test]
+fn a_required_resource_that_is_deleted_during_a_run_deletes_nothing() {
+    miscount("passing", "name", 0);
+}
+
+#[test]
+fn a_required_resource_that_joins_its_selection_during_a_run_deletes_nothing() {
+    miscount("rejoined", "labels", 1);
+}
+
+#[test]
+fn a_required_resource_that_leaves_its_selection_during_a_run_deletes_nothing() {
+    miscount("deselected", "labels", 0);
 }
 
 #[test]

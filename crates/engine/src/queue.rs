@@ -150,6 +150,14 @@ impl Queue {
         self.state.lock().woken.remove(owner).unwrap_or_default()
     }
 
+    /// The wakes that have come during the run that `owner` is in.
+    pub(crate) fn during_run(&self, owner: &Id) -> Causes {
+        match self.state.lock().owners.get(owner) {
+            Some(Phase::Running(causes)) => causes.clone(),
+            _ => Causes::new(),
+        }
+    }
+
     pub(crate) fn circuits<T>(&self, with: impl FnOnce(&mut Circuits) -> T) -> T {
         with(&mut self.state.lock().circuits)
     }

@@ -19,7 +19,7 @@ use crate::{
     forecast::Draft,
     outside::{Change, Outside},
     pace::Stir,
-    queue::{Cause, Lane},
+    queue::{Cause, Lane, Queue},
     schemas::PUBLISHING_TIME,
     seat::Seat,
     store::{Entry, Interest, Store, Version},
@@ -41,8 +41,8 @@ pub(crate) struct Record {
     pub(crate) owner: Option<Arc<Object>>,
     pub(crate) interests: HashSet<Interest>,
     pub(crate) outside: Outside,
-    /// The oldest version that was read of each object.
-    pub(crate) read: HashMap<Id, Version>,
+    /// What was first read of each object.
+    pub(crate) read: HashMap<Id, Read>,
     /// The changes that this run's writes made.
     pub(crate) written: HashSet<Cause>,
     pub(crate) wrote: bool,
@@ -62,6 +62,11 @@ pub(crate) struct Record {
     pub(crate) has_read_unwatched: bool,
     /// Whether it had to write after that, and so left its work to a fresh run.
     pub(crate) must_repeat: bool,
+}
+
+pub(crate) struct Read {
+    pub(crate) version: Version,
+    pub(crate) is_deleting: bool,
 }
 
 impl Record {
@@ -86,7 +91,9 @@ impl Record {
         match cause {
             Cause::Edited(edit) => self.stir(&Cause::Changed(edit.id.clone(), edit.version)),
             _ if self.written.contains(cause) => Stir::OwnWrite,
-            Cause::Changed(id, version) if self.read.get(id) == Some(version) => Stir::Nothing,
+            Cause::Changed(id, version) if self.read.get(id).is_some_and(|read| read.version == *version) => {
+                Stir::Nothing
+            }
             _ => Stir::Outside,
         }
     }
@@ -132,9 +139,8 @@ impl Run {
 
     /// Why the circuit breaker delays the owner's wakes, if it does.
     pub fn open_circuit(&self) -> Option<String> {
-        let (owner, _) = self.owner.as_ref()?;
-        let queue = self.engine.0.queues.0.read().get(&owner.kind)?.clone();
-        queue.circuits(|circuits| circuits.culprit(owner)).map(|culprit| culprit.complaint())
+        let owner = self.owner()?;
+        self.queue()?.circuits(|circuits| circuits.culprit(owner)).map(|culprit| culprit.complaint())
     }
 
     /// Reads from the API server, whatever the Store has: for when an old copy would lead to a delete.
@@ -178,6 +184,10 @@ impl Run {
 
     pub(crate) fn store(&self) -> &Arc<Store> {
         &self.engine.0.store
+    }
+
+    pub(crate) fn queue(&self) -> Option<Arc<Queue>> {
+        self.engine.0.queues.0.read().get(&self.owner()?.kind).cloned()
     }
 
     /// Returns whether the owner follows `kind` at all. If not, the Store may be behind its writes.
@@ -309,7 +319,8 @@ impl Run {
 
     fn note(&self, entry: &Entry, kind: &Kind) {
         if let Some(version) = entry.version {
-            self.record.lock().read.entry(entry.name.id(kind)).or_insert(version);
+            let read = Read { version, is_deleting: entry.is_deleting };
+            self.record.lock().read.entry(entry.name.id(kind)).or_insert(read);
         }
     }
 

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use flatplane_object::{Id, Object};
 use flatplane_plan::{Action, Outcome, Plan, Write, WriteError};
 
-use crate::Run;
+use crate::{Run, circuit::Edit, queue::Cause, run::Record};
 
 impl Run {
     /// Why the stage of `plan` at `index` must not be sent, if that is so.
@@ -48,17 +48,32 @@ impl Run {
         now.is_some_and(|now| standing(&now) != standing(&before) || is_edited(&now, &before))
     }
 
-    /// Something that the run read and does not write, and that is known to have changed.
+    /// Something that the run asked for and does not write, and that is known to have come, changed or gone since.
+    ///
+    /// The owner's wakes tell that. The Store could not: it forgets what has gone or has left a selection.
     fn changed_input(&self, plan: &Plan, owner: &Id) -> Option<String> {
-        let written: HashSet<Id> = plan.writes().map(|write| write.action.target()).collect();
-        let mut read = self.record.lock().read.clone();
-        read.retain(|id, version| {
-            id != owner
-                && !written.contains(id)
-                && self.store().last_known(id).is_some_and(|now| now.version > Some(*version))
-        });
-        let object = read.into_keys().min().map(|id| id.to_string());
-        object.or_else(|| self.record.lock().outside.changed().map(str::to_owned))
+        let planned: HashSet<Id> = plan.writes().map(|write| write.action.target()).collect();
+        let causes = self.queue().map(|queue| queue.during_run(owner)).unwrap_or_default();
+        let record = self.record.lock();
+        let outdated = causes.keys().filter_map(|cause| outdated(&record, cause));
+        let object = outdated.filter(|id| *id != owner && !planned.contains(id) && !record.has_written(id)).min();
+        object.map(Id::to_string).or_else(|| record.outside.changed().map(str::to_owned))
+    }
+}
+
+/// The object that `cause` is about, if the run was told something else of it.
+fn outdated<'a>(record: &Record, cause: &'a Cause) -> Option<&'a Id> {
+    match cause {
+        Cause::Changed(id, version) | Cause::Edited(Edit { id, version, .. }) => {
+            let is_newer = match record.read.get(id) {
+                Some(read) => *version > read.version,
+                None => record.interests.iter().any(|interest| interest.may_cover(id)),
+            };
+            is_newer.then_some(id)
+        }
+        // The end of a deletion that was seen to be under way changes no plan, and in a teardown there are many.
+        Cause::Gone(id) => record.read.get(id).is_some_and(|read| !read.is_deleting).then_some(id),
+        Cause::Outside(_) | Cause::Due | Cause::Other => None,
     }
 }
 
@@ -74,4 +89,40 @@ fn is_edited(now: &Object, before: &Object) -> bool {
     ["generation", "labels", "annotations"]
         .into_iter()
         .any(|field| now.get(&["metadata", field]) != before.get(&["metadata", field]))
+}
+
+#[cfg(test)]
+mod tests {
+    use flatplane_object::{Kind, Selector};
+
+    use super::*;
+    use crate::{run::Read, store::Interest};
+
+    #[test]
+    fn only_news_of_what_was_asked_for_outdates_a_run() {
+        let (node, volume) = (Kind::new("v1", "Node"), Kind::new("v1", "PersistentVolume"));
+        let [found, leaving, missing, unasked] = ["found", "leaving", "missing", "unasked"].map(|it| node.named(it));
+        let record = Record {
+            interests: [Interest::Object(missing.clone()), Interest::Selection(Selector::all(volume.clone()))].into(),
+            read: [(&found, false), (&leaving, true)]
+                .map(|(id, is_deleting)| (id.clone(), Read { version: 5, is_deleting }))
+                .into(),
+            ..Record::default()
+        };
+        for (cause, expected) in [
+            (Cause::Changed(found.clone(), 4), false),
+            (Cause::Changed(found.clone(), 5), false),
+            (Cause::Changed(found.clone(), 6), true),
+            (Cause::Gone(found), true),
+            (Cause::Gone(leaving.clone()), false),
+            (Cause::Changed(leaving, 6), true),
+            (Cause::Gone(missing.clone()), false),
+            (Cause::Changed(missing, 1), true),
+            (Cause::Changed(volume.named("new"), 1), true),
+            (Cause::Changed(unasked, 6), false),
+            (Cause::Due, false),
+        ] {
+            assert_eq!(outdated(&record, &cause).is_some(), expected, "{cause:?}");
+        }
+    }
 }

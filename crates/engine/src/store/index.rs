@@ -28,6 +28,15 @@ impl Interest {
             Self::Type(_) => None,
         }
     }
+
+    /// Whether it is about `id`, as far as that can be told without the object's labels.
+    pub(crate) fn may_cover(&self, id: &Id) -> bool {
+        match self {
+            Self::Object(named) => named == id,
+            Self::Selection(selector) => selector.kind == id.kind,
+            Self::Watch(_) | Self::Type(_) => false,
+        }
+    }
 }
 
 /// The owners that are interested in each key. No set is empty.
@@ -75,11 +84,11 @@ impl Index {
         self.names.0.is_empty() && self.selectors.0.is_empty() && self.monitors.is_empty() && !self.managed
     }
 
-    /// Whether anyone asks for `name`, given the object there, if that is known.
-    pub(super) fn wants(&self, name: &Name, entry: Option<&Entry>) -> bool {
+    /// Whether anyone asks for this object.
+    pub(super) fn wants(&self, entry: &Entry) -> bool {
         self.managed
-            || self.names.0.contains_key(name)
-            || self.selectors.keys().any(|selector| entry.is_none_or(|entry| chooses(selector, entry)))
+            || self.names.0.contains_key(&entry.name)
+            || self.selectors.keys().any(|selector| chooses(selector, entry))
     }
 
     /// The owners to wake when `name` changes, given its forms before and after.

@@ -215,9 +215,9 @@ impl Store {
         }
     }
 
-    /// The newest that was heard of the object. It may be in doubt, so it serves only to tell that a copy is outdated.
+    /// The newest that was heard of the object. It may be in doubt or unwatched, so it only tells that a copy is outdated.
     pub(crate) fn last_known(&self, id: &Id) -> Option<Arc<Entry>> {
-        self.synced(&id.kind, |shelf| shelf.last_known(&Name::of(id)))
+        self.state.lock().kinds.get(&id.kind)?.shelf.last_known(&Name::of(id))
     }
 
     /// The chosen objects, if their kind has synced and they are all here.

@@ -174,7 +174,8 @@ impl Shelf {
     pub(super) fn watched(&mut self, entry: Arc<Entry>, gone: bool) -> Wakes {
         let name = entry.name.clone();
         let Some(version) = entry.version else {
-            return self.replace(&name, 0, Content::Unknown(Some(entry)), None);
+            let content = if gone { Content::Gone } else { Content::Unknown(Some(entry.clone())) };
+            return self.replace(&name, 0, content, Some(&entry));
         };
         self.journals.values_mut().for_each(|journal| _ = journal.insert(name.clone(), version));
         match self.version(&name) {
@@ -276,7 +277,7 @@ impl Shelf {
 
     pub(super) fn listed(&mut self, entry: Arc<Entry>) -> Wakes {
         let name = entry.name.clone();
-        let mut wanted = self.slots.contains_key(&name) || self.index.wants(&name, Some(&entry));
+        let mut wanted = self.slots.contains_key(&name) || self.index.wants(&entry);
         if !wanted && self.lists == 0 && entry.label(CHILD_LABEL).is_some() {
             wanted = self.expected.insert(name.clone());
         }
@@ -310,7 +311,7 @@ impl Shelf {
         for name in missing {
             if let Some(slot) = self.slots.remove(&name).filter(|slot| !matches!(slot.content, Content::Gone)) {
                 let owners = self.index.affected(&self.kind, &name, [slot.last_known().map(Arc::as_ref), None]);
-                wakes.extend(owners.into_iter().map(|owner| (owner, Cause::Other)));
+                wakes.extend(owners.into_iter().map(|owner| (owner, Cause::Gone(name.id(&self.kind)))));
             }
         }
         wakes
@@ -332,12 +333,18 @@ impl Shelf {
                 Cause::Edited(Edit { id: name.id(&self.kind), version, forms: [before, after] })
             }
             (_, Some(_)) => Cause::Changed(name.id(&self.kind), version),
+            // Without a version, no run can take this for what it has read.
+            (_, None) if slot.last_known().is_some_and(|after| after.version.is_none()) => {
+                Cause::Changed(name.id(&self.kind), version)
+            }
             (_, None) => Cause::Gone(name.id(&self.kind)),
         };
         self.slots.insert(name.clone(), slot);
         self.prune(name);
         let count = self.slots.len();
-        if let Some(Slot { content: Content::Present(entry), .. }) = self.slots.get_mut(name) {
+        if let Some(Slot { content: Content::Present(entry) | Content::Unknown(Some(entry)), .. }) =
+            self.slots.get_mut(name)
+        {
             *entry = entry.packed(&mut self.packer, count);
         }
         owners.into_iter().map(|owner| (owner, cause.clone())).collect()
@@ -355,11 +362,11 @@ impl Shelf {
     }
 }
 
+/// A doubt sends every list of the kind to the server, so it is kept only where some read would end it.
 fn is_wanted(index: &Index, expected: &HashSet<Name>, name: &Name, slot: &Slot) -> bool {
-    match &slot.content {
-        Content::Present(entry) => index.wants(name, Some(entry)) || expected.contains(name),
-        Content::Unknown(_) => index.wants(name, None),
-        Content::Gone => index.names.of(name).next().is_some(),
+    match slot.last_known() {
+        Some(entry) => index.wants(entry) || expected.contains(name),
+        None => index.names.of(name).next().is_some(),
     }
 }
 

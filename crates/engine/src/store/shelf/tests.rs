@@ -262,3 +262,36 @@ fn a_removal_is_in_doubt_only_until_the_watch_has_told_of_it() {
         assert_eq!(shelf.select(&red()).unwrap().len(), 0);
     }
 }
+
+#[test]
+fn a_doubt_that_no_list_would_end_lasts_only_while_its_writer_names_the_object() {
+    for existing in [None, Some(entry("b", 11, "blue"))] {
+        let (mut shelf, written) = (shelf(&[]), Interest::Object(kind().named("b")));
+        shelf.add(&owner("writer"), &written);
+        existing.map(|entry| shelf.watched(entry, false));
+        shelf.doubt(&name("b"));
+        assert!(shelf.select(&red()).is_none());
+        shelf.remove(&owner("writer"), &written);
+        assert_eq!(shelf.select(&red()).unwrap().len(), 0);
+    }
+}
+
+#[test]
+fn without_numbered_versions_only_what_is_wanted_and_there_is_kept() {
+    let unnumbered = |name: &str, color: &str| {
+        let metadata = json!({"name": name, "resourceVersion": "x", "labels": {"color": color}});
+        Entry::new(json!({"metadata": metadata}).to_string().as_bytes()).unwrap()
+    };
+    let (mut shelf, b) = (shelf(&[]), kind().named("b"));
+    assert_eq!(shelf.watched(unnumbered("c", "blue"), false), []);
+    assert_eq!(shelf.watched(unnumbered("b", "red"), false), [(owner("selector"), Cause::Changed(b.clone(), 0))]);
+    assert!(shelf.get(&name("b")).is_none() && shelf.select(&red()).is_none());
+    assert_eq!(shelf.watched(unnumbered("b", "red"), true), [(owner("selector"), Cause::Gone(b))]);
+    assert!(shelf.slots.is_empty());
+}
+
+#[test]
+fn a_relist_names_what_vanished() {
+    let mut shelf = shelf(&[entry("b", 1, "red")]);
+    assert_eq!(relist(&mut shelf, &[], 20), [(owner("selector"), Cause::Gone(kind().named("b")))]);
+}
