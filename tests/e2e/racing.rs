@@ -19,7 +19,11 @@ impl Gate {
 
     fn world_with(name: &str, script: &str) -> (World, Self) {
         let gate = Self(scratch(name));
-        let script = format!(
+        (World::scripted(name, &gate.around(script)), gate)
+    }
+
+    fn around(&self, script: &str) -> String {
+        format!(
             "import pathlib
 gate = pathlib.Path({:?})
 {script}
@@ -27,9 +31,8 @@ if xr['spec'].get('gated') and not (gate / 'reached').exists():
     (gate / 'reached').touch()
     while not (gate / 'open').exists():
         await asyncio.sleep(0.01)",
-            gate.0
-        );
-        (World::scripted(name, &script), gate)
+            self.0
+        )
     }
 
     fn reached(&self) {
@@ -151,6 +154,41 @@ fn a_required_resource_that_joins_its_selection_during_a_run_deletes_nothing() {
 #[test]
 fn a_required_resource_that_leaves_its_selection_during_a_run_deletes_nothing() {
     miscount("deselected", "labels", 0);
+}
+
+/// The child is wanted while another composite says so.
+const WHILE_SWITCHED: &str = r#"
+rsp.requirements.resources["r"].CopyFrom(fnv1.ResourceSelector(api_version=xr["apiVersion"], kind="Switch", match_name="switch", namespace=xr["metadata"]["namespace"]))
+if "r" in req.required_resources:
+    show(opened=(gate / "open").exists())
+    xr["spec"]["gated"] = not resource.struct_to_dict(req.required_resources["r"].items[0].resource)["spec"]["wanted"]
+    if not xr["spec"]["gated"]:
+        resource.update(rsp.desired.resources["db"], {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "db"}})
+"#;
+
+#[test]
+fn a_polling_composite_heeds_an_edit_that_the_engine_has_seen_for_another() {
+    let (plane, gate) = (Plane::start("polled-switch"), Gate(scratch("polled-gate")));
+    let _engine = plane.engine(&["--enable-realtime-compositions=false", "--poll-interval=300ms"]);
+    let world = World::on(&plane, "polled");
+    for (kind, script) in [("Switch", "show(wanted=xr['spec']['wanted'])"), ("App", &gate.around(WHILE_SWITCHED))] {
+        world.define(kind, "Namespaced");
+        world.compose(kind, [python("script", script)]);
+    }
+    let switch = |wanted: bool| {
+        let switch = world.composite(&world.id("Switch", "switch"), json!({"wanted": wanted}));
+        world.wait_for(&switch, "/status/out/wanted", wanted);
+    };
+    switch(true);
+    let app = world.app(json!({}));
+    let db = world.exists(&world.map("db"));
+
+    switch(false);
+    gate.reached();
+    switch(true);
+    gate.open();
+    world.wait_for(&app, "/status/out/opened", true);
+    world.assert_alive(&db);
 }
 
 #[test]

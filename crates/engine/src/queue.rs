@@ -151,10 +151,10 @@ impl Queue {
     }
 
     /// The wakes that have come during the run that `owner` is in.
-    pub(crate) fn during_run(&self, owner: &Id) -> Causes {
+    pub(crate) fn during_run(&self, owner: &Id) -> Vec<Cause> {
         match self.state.lock().owners.get(owner) {
-            Some(Phase::Running(causes)) => causes.clone(),
-            _ => Causes::new(),
+            Some(Phase::Running(causes)) => causes.keys().cloned().collect(),
+            _ => Vec::new(),
         }
     }
 

@@ -138,7 +138,9 @@ impl Run {
                     record.journal.writes.push((verb, id.clone()));
                 }
                 record.wrote = true;
-                record.written.extend(entry.version.map(|version| Cause::Changed(id.clone(), version)));
+                // The answer to a delete may be a Status, which has no version.
+                let version = entry.version.or(removed.then_some(0));
+                record.written.extend(version.map(|version| Cause::Changed(id.clone(), version)));
                 record.events.extend_from_slice(&write.events);
             }
             if let Action::Apply { desired, part, .. } = &write.action {

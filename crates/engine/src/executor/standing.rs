@@ -50,12 +50,18 @@ impl Run {
 
     /// Something that the run asked for and does not write, and that is known to have come, changed or gone since.
     ///
-    /// The owner's wakes tell that. The Store could not: it forgets what has gone or has left a selection.
+    /// The owner's wakes tell that. For kinds that it does not follow there is only the Store, which may hold an object
+    /// for another owner, but forgets what has gone or has left a selection.
     fn changed_input(&self, plan: &Plan, owner: &Id) -> Option<String> {
         let planned: HashSet<Id> = plan.writes().map(|write| write.action.target()).collect();
-        let causes = self.queue().map(|queue| queue.during_run(owner)).unwrap_or_default();
+        let mut news = self.queue().map(|queue| queue.during_run(owner)).unwrap_or_default();
+        let read: Vec<Id> = self.record.lock().read.keys().cloned().collect();
+        news.extend(read.into_iter().filter_map(|id| {
+            let version = self.store().last_known(&id)?.version?;
+            Some(Cause::Changed(id, version))
+        }));
         let record = self.record.lock();
-        let outdated = causes.keys().filter_map(|cause| outdated(&record, cause));
+        let outdated = news.iter().filter_map(|cause| outdated(&record, cause));
         let object = outdated.filter(|id| *id != owner && !planned.contains(id) && !record.has_written(id)).min();
         object.map(Id::to_string).or_else(|| record.outside.changed().map(str::to_owned))
     }

@@ -245,8 +245,9 @@ impl Shelf {
         let journal = self.close_journal(ticket);
         let mut wakes = Wakes::new();
         for entry in entries {
-            if journal.get(&entry.name).copied() > entry.version {
-                wakes.extend(self.index.selectors.of(selector).map(|owner| (owner.clone(), Cause::Other)));
+            if let Some(&newer) = journal.get(&entry.name).filter(|&&heard| Some(heard) > entry.version) {
+                let cause = Cause::Changed(entry.name.id(&self.kind), newer);
+                wakes.extend(self.index.selectors.of(selector).map(|owner| (owner.clone(), cause.clone())));
             } else {
                 wakes.extend(self.answered(asked, entry.clone()));
             }
@@ -311,7 +312,10 @@ impl Shelf {
         for name in missing {
             if let Some(slot) = self.slots.remove(&name).filter(|slot| !matches!(slot.content, Content::Gone)) {
                 let owners = self.index.affected(&self.kind, &name, [slot.last_known().map(Arc::as_ref), None]);
-                wakes.extend(owners.into_iter().map(|owner| (owner, Cause::Gone(name.id(&self.kind)))));
+                // One that was first asked for during the list may only have missed its page.
+                let cause =
+                    if listing.earlier.contains(&name) { Cause::Gone(name.id(&self.kind)) } else { Cause::Other };
+                wakes.extend(owners.into_iter().map(|owner| (owner, cause.clone())));
             }
         }
         wakes

@@ -124,7 +124,7 @@ fn a_slow_list_does_not_undo_a_deletion() {
     shelf.open_journal(1);
     shelf.watched(entry("b", 12, "blue"), false);
     let wakes = shelf.selected(1, asked, &green, &[entry("b", 5, "green"), entry("c", 6, "green")]);
-    assert!(wakes.contains(&(owner("late"), Cause::Other)));
+    assert!(wakes.contains(&(owner("late"), Cause::Changed(kind().named("b"), 12))));
     assert_eq!(shelf.select(&green).unwrap().iter().map(|entry| &*entry.name.name).collect::<Vec<_>>(), ["c"]);
 }
 
@@ -294,4 +294,14 @@ fn without_numbered_versions_only_what_is_wanted_and_there_is_kept() {
 fn a_relist_names_what_vanished() {
     let mut shelf = shelf(&[entry("b", 1, "red")]);
     assert_eq!(relist(&mut shelf, &[], 20), [(owner("selector"), Cause::Gone(kind().named("b")))]);
+}
+
+#[test]
+fn what_was_asked_for_after_its_page_is_not_said_to_have_vanished() {
+    let mut shelf = shelf(&[]);
+    shelf.begin_list();
+    shelf.listed(entry("b", 1, "blue"));
+    shelf.add(&owner("late"), &Interest::Object(kind().named("b")));
+    shelf.answered(shelf.moment(Some(&name("b"))), entry("b", 1, "blue"));
+    assert_eq!(shelf.end_list(Some(20)), [(owner("late"), Cause::Other)]);
 }
